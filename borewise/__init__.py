@@ -1,0 +1,1 @@
+"""Streaming analytics for tunnel boring machines."""

@@ -1,0 +1,3 @@
+from borewise.cli import main
+
+main(prog_name="borewise")

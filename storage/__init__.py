@@ -1,0 +1,1 @@
+"""Site files, logs, the Parquet archive and the model registry."""

@@ -1,0 +1,1 @@
+"""Kafka topics, intake and the Faust agents."""

@@ -1,0 +1,1 @@
+"""The field's logic, free of I/O."""

@@ -1,0 +1,1 @@
+"""The ground class (GEC) at the face."""

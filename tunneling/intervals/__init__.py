@@ -1,0 +1,1 @@
+"""Torque and thrust intervals."""
