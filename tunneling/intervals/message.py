@@ -1,0 +1,22 @@
+"""The columns of an ``intervals`` message. docs/loads.md explains each."""
+
+import polars as pl
+
+from tunneling.intervals.needs import LOADS
+
+
+def column(load: str, field: str) -> str:
+    """Such as ``torque_low_knm``."""
+    return LOADS[load].replace("_", f"_{field}_")
+
+
+SCHEMA: dict[str, pl.DataType] = {
+    name: pl.Int64() if name.endswith("state") else pl.Float64()
+    for load, measured in LOADS.items()
+    for name in (
+        measured,
+        *(column(load, field) for field in ("expected", "low", "high")),
+        f"{load}_state",
+        *(column(load, field) for field in ("state_low", "state_high")),
+    )
+}
