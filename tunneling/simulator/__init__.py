@@ -1,1 +1,1 @@
-"""Simulated machines and ground."""
+"""Simulated machines, ground and crews. docs/simulator.md says where each figure comes from."""
