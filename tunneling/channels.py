@@ -45,3 +45,20 @@ CHANNELS: dict[str, Channel] = {
     **dict.fromkeys(GRIPPER_CONTROLS, Channel("mm", -1_000, 1_000)),
     **dict.fromkeys(GROUPS, Channel("bar", -10, 700)),
 }
+
+#: Logs sign these by the direction of rotation.
+UNSIGNED = ("torque_knm", "rpm", "screw_rpm")
+
+_SOURCE = " (source)"
+_RESERVED = frozenset({*CHANNELS, "id", "machine", "time"})
+
+
+def source_name(tag: str) -> str:
+    """The name under which a source's column is kept beside the channels."""
+    return tag + _SOURCE if tag.casefold() in _RESERVED else tag
+
+
+def source_tag(name: str) -> str:
+    """The reverse of ``source_name``."""
+    tag = name.removesuffix(_SOURCE)
+    return tag if tag.casefold() in _RESERVED else name

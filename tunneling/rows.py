@@ -23,9 +23,25 @@ class RawRows:
     numbers: Floats
     #: String series, for the tags that hold any text. A tag may have numbers in other rows.
     text: dict[str, pl.Series] = field(default_factory=dict)
+    #: The file they were read from, and each row's line in it, counted from 1.
+    file: str = ""
+    lines: Ints | None = None
+    #: Why the rows at these places cannot be trusted, such as a line that is cut short.
+    faults: dict[int, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return int(self.numbers.shape[1])
+
+    def take(self, places: Ints) -> "RawRows":
+        faulty = np.flatnonzero(np.isin(places, list(self.faults)))
+        return RawRows(
+            self.tags,
+            self.numbers.take(places, axis=1),
+            {tag: series.gather(places) for tag, series in self.text.items()},
+            self.file,
+            None if self.lines is None else self.lines[places],
+            {int(place): self.faults[places[place]] for place in faulty},
+        )
 
 
 @dataclass(frozen=True)

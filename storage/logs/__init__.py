@@ -1,0 +1,1 @@
+"""Reads logs and small tables, in the forms in which sites save them."""
