@@ -1,7 +1,6 @@
 """The ground class at the face, tick by tick."""
 
 import numpy as np
-import polars as pl
 
 from tunneling.advice import Advice
 from tunneling.arrays import State
@@ -11,17 +10,6 @@ from tunneling.model import Model
 from tunneling.site import Machine
 from tunneling.ticks import Ticks
 
-SCHEMA: dict[str, pl.DataType] = {
-    "gec": pl.Int64(),
-    "class_name": pl.String(),
-    "confidence": pl.Float64(),
-    "probabilities": pl.List(pl.Float64()),
-    "evidence": pl.String(),
-    "unfamiliar": pl.Boolean(),
-    "mapped_class": pl.String(),
-    "mapped_behind_m": pl.Float64(),
-    "method": pl.String(),
-}
 NO_MODEL = (
     "No ground model yet. It needs bored ground that the geologist has mapped, in two classes or "
     "more: add it with `borewise mapping`, then run `borewise train`."
