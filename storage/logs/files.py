@@ -13,6 +13,7 @@ from typing import IO, cast
 import polars as pl
 
 from storage.logs import limits
+from storage.logs.errors import DamagedFileError
 from tunneling.errors import BorewiseError
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -21,10 +22,6 @@ PARQUET = (".parquet", ".pq")
 #: What is read from a folder. A file that is named outright is text unless it is one of the above.
 _SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".log", *WORKBOOKS, *JSON_LINES, *PARQUET)
 _UNREAD = (".zip", ".gz", ".tar", ".tgz", ".rar", ".7z", ".bz2", ".xz", ".zst")
-
-
-class DamagedFileError(BorewiseError):
-    """Also what a file looks like while it is still being copied."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +108,8 @@ def blaming(file: object) -> Iterator[None]:
 
 
 def _suffix(name: str) -> str:
-    return PurePath(name.lower().removesuffix(".gz")).suffix
+    """Also of a rotated log, such as plc.csv.1.gz."""
+    return PurePath(re.sub(r"(\.[\d_-]+)?(\.gz)?$", "", name.lower())).suffix
 
 
 def _is_log(name: PurePath) -> bool:

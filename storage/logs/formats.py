@@ -11,7 +11,8 @@ import polars as pl
 
 from storage.logs import limits
 from storage.logs.cells import Decimals, finite, raw_rows
-from storage.logs.files import DamagedFileError, LogFile, check_whole
+from storage.logs.errors import DamagedFileError
+from storage.logs.files import LogFile, check_whole
 from storage.logs.header import Header, IsName, find_header, unique_tags
 from storage.logs.lines import Cursor, TextFile
 from tunneling.arrays import Floats, Ints

@@ -2,7 +2,7 @@
 
 import charset_normalizer
 
-from tunneling.errors import BorewiseError
+from storage.logs.errors import NotALogError
 
 #: A header has too little text to choose among more. Others are named in the site file.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp932", "cp1252"]
@@ -12,7 +12,7 @@ def encoding_of(data: bytes) -> str:
     # No limit on disorder: tags such as T(P,V/N)-R2 look like noise in any encoding.
     match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10).best()
     if match is None:
-        raise BorewiseError("This is not text in a known encoding. Save it as UTF-8.")
+        raise NotALogError("This is not text in a known encoding. Save it as UTF-8.")
     return match.encoding
 
 
