@@ -9,6 +9,9 @@ from msgspec import Struct
 
 from tunneling.arrays import Floats
 
+#: No coordinate or length is larger, in any unit that a file may use.
+LARGEST_M = 1e11
+
 
 class Element(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A line, arc or clothoid: its curvature changes evenly from start to end."""

@@ -16,7 +16,7 @@ from tunneling.errors import BorewiseError
 _ROUNDING_M = 0.001
 
 
-class Slope(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Slope(Struct, frozen=True, forbid_unknown_fields=True):
     """An even grade, or a vertical curve between two grades. Lengths are horizontal."""
 
     station_m: float
@@ -57,7 +57,7 @@ def slopes_through(vertices: Sequence[Vertex]) -> tuple[Slope, ...]:
             raise BorewiseError(f"vertical curves overlap near station {vertex.station_m:.3f}")
         if until_m > reached_m:
             elevation_m = vertex.elevation_m - grade * (vertex.station_m - reached_m)
-            slopes.append(_slope(reached_m, until_m - reached_m, elevation_m, grade, grade))
+            slopes.append(Slope(reached_m, until_m - reached_m, elevation_m, grade, grade))
         slopes += curves
         reached_m = until_m + sum(curve.length_m for curve in curves)
     return tuple(slopes)
@@ -65,24 +65,6 @@ def slopes_through(vertices: Sequence[Vertex]) -> tuple[Slope, ...]:
 
 def _grade(back: Vertex, ahead: Vertex) -> float:
     return (ahead.elevation_m - back.elevation_m) / (ahead.station_m - back.station_m)
-
-
-def _slope(
-    station_m: float,
-    length_m: float,
-    elevation_m: float,
-    start: float,
-    end: float,
-    circular: bool = False,
-) -> Slope:
-    return Slope(
-        station_m=station_m,
-        length_m=length_m,
-        elevation_m=elevation_m,
-        start_grade=start,
-        end_grade=end,
-        circular=circular,
-    )
 
 
 def _curves(vertex: Vertex, back: float, ahead: float) -> list[Slope]:
@@ -94,12 +76,12 @@ def _curves(vertex: Vertex, back: float, ahead: float) -> list[Slope]:
         return []
     start_m, elevation_m = vertex.station_m - in_m, vertex.elevation_m - back * in_m
     if vertex.radius_m or in_m == out_m:
-        return [_slope(start_m, in_m + out_m, elevation_m, back, ahead, bool(vertex.radius_m))]
+        return [Slope(start_m, in_m + out_m, elevation_m, back, ahead, bool(vertex.radius_m))]
     # An unsymmetrical curve is two parabolas, with a common tangent at the vertex's station.
     middle = (back * in_m + ahead * out_m) / (in_m + out_m)
     return [
-        _slope(start_m, in_m, elevation_m, back, middle),
-        _slope(vertex.station_m, out_m, elevation_m + in_m * (back + middle) / 2, middle, ahead),
+        Slope(start_m, in_m, elevation_m, back, middle),
+        Slope(vertex.station_m, out_m, elevation_m + in_m * (back + middle) / 2, middle, ahead),
     ]
 
 
