@@ -1,6 +1,6 @@
 """Blocks of rows, on columns: as the source wrote them, and after conversion."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -96,6 +96,20 @@ def stack(blocks: Sequence[tuple[tuple[str, ...], Floats]]) -> tuple[tuple[str, 
         joined[[line_of[name] for name in names], start : start + values.shape[1]] = values
         start += values.shape[1]
     return tuple(every), joined
+
+
+def gathered(blocks: Iterable[Rows], cells: int = 2_000_000) -> Iterator[Rows]:
+    """The same rows, with small blocks joined until each has about that many values."""
+    waiting: list[Rows] = []
+    size = 0
+    for rows in filter(len, blocks):
+        waiting.append(rows)
+        size += rows.values.size
+        if size >= cells:
+            yield join_rows(waiting)
+            waiting, size = [], 0
+    if waiting:
+        yield join_rows(waiting)
 
 
 def join_rows(blocks: Sequence[Rows]) -> Rows:

@@ -19,6 +19,9 @@ class Phase(IntEnum):
     SHUT_DOWN = 3
 
 
+PHASE_NAMES = ("idle", "start-up", "steady", "shut-down")
+
+
 @dataclass(frozen=True)
 class Ticks:
     """One tick each cadence while boring, and one ``IDLE`` tick when boring stops.
