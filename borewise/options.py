@@ -26,3 +26,14 @@ machine_name = click.option(
 broker = click.option(
     "--broker", envvar="BOREWISE_BROKER", metavar="HOST:PORT", help="Kafka's bootstrap servers."
 )
+partitions = click.option(
+    "--partitions",
+    type=click.IntRange(1, 1024),
+    default=4,
+    show_default=True,
+    help="For topics that do not exist yet. One worker a partition is the most that helps.",
+)
+logs = click.argument("logs", nargs=-1, type=click.Path(exists=True, path_type=Path))
+follow = click.option(
+    "--follow", is_flag=True, help="Keep watching the logs as a logger writes them, until stopped."
+)

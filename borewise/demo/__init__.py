@@ -1,0 +1,1 @@
+"""The demo: simulated machines through the whole product."""
