@@ -1,0 +1,129 @@
+"""Weighs the mapping against the response, and makes the call."""
+
+import numpy as np
+
+from tunneling.arrays import Floats, Ints, kernel
+from tunneling.gec.learned import FLOOR
+from tunneling.gec.response import NOW, ODDS, SEEING, SHORT, SHORT_M, UNFAMILIAR, WEAKNESS
+from tunneling.gec.trail import BEHIND_M, CHANGES, MAPPED, METERS, NEARNESS, READING
+from tunneling.networks import softmax
+
+#: The columns of a call. Evidence is a station value's place counted from 1, negative where the
+#: value is low, or 0. ``TURNED_FROM`` is the class that the ground has just got worse from.
+CALL, FIRST_EVIDENCE, SECOND_EVIDENCE, BY_MAPPING, STRANGE, TURNED_FROM, TURNED_STRANGE = range(7)
+#: What is kept between ticks: the last call; the worst class of late, and where it was last
+#: called; and whether unfamiliar ground has been announced.
+MEMORY = _LAST, _WORST, _WORST_AT_M, _ANNOUNCED = range(4)
+#: The model's weakness of a class counts as much as this many marks of the trail.
+_MODEL_MARKS = 60.0
+#: Mapping fades over the length of a run of one class, within these limits.
+_LEAST_REACH_M, _MOST_REACH_M = 5.0, 150.0
+
+
+@kernel
+def weigh(
+    looks: Floats,
+    readings: Floats,
+    rows: Ints,
+    transitions: Floats,
+    shares: Floats,
+    weakness: Floats,
+    trust: Floats,
+    run_m: float,
+    lag_m: float,
+    memory: Floats,
+) -> tuple[Floats, Ints]:
+    """Each tick's probabilities, and a row whose ``CALL`` is 0 where there is nothing to go by."""
+    mapping, calm, level, change, reader, alone, reader_change = trust[:7]
+    worse_margin, better_margin, hold, sharpness = trust[7:]
+    reach_m = min(max(run_m, _LEAST_REACH_M), _MOST_REACH_M)
+    chances = np.empty((len(looks), len(shares)))
+    calls = np.zeros((len(looks), TURNED_STRANGE + 1), np.int64)
+    last = int(memory[_LAST])
+    for tick, look in enumerate(looks):
+        reading, mapped = readings[rows[tick]], int(look[MAPPED] * mapping) - 1
+        fresh = np.exp((lag_m - look[BEHIND_M]) / reach_m) if mapped >= 0 else 0.0
+        seeing, best, call = reading[NOW, SEEING], -np.inf, 0
+        for gec in range(len(shares)):
+            usual = (shares[gec] + FLOOR) / (1 + FLOOR * len(shares))
+            score = np.log(fresh * transitions[mapped, gec] + (1 - fresh) * usual)
+            if gec == mapped:
+                changes = (look[CHANGES] + 1) / (look[METERS] / run_m + 1)
+                score -= calm * fresh * np.log(changes)
+
+            at = READING + readings.shape[2] + 3 * gec
+            marks, total, squares = look[at], look[at + 1], look[at + 2]
+            mean = (total + _MODEL_MARKS * weakness[gec, 0]) / (marks + _MODEL_MARKS)
+            squares += marks * mean * mean - 2 * mean * total + _MODEL_MARKS * weakness[gec, 1]
+            variance = squares / (marks + _MODEL_MARKS)
+            off = reading[SHORT, WEAKNESS] - mean
+            # Student's t with 4 degrees of freedom: one odd stretch must not decide everything.
+            fit = -2.5 * np.log1p(off * off / (4 * variance)) - 0.5 * np.log(variance)
+            odds = (fresh * reader + (1 - fresh) * alone) * reading[NOW, ODDS + gec]
+
+            weaker = reading[SHORT, WEAKNESS] - look[READING + WEAKNESS]
+            since = change * np.sign(gec - mapped) * weaker
+            since += reader_change * (reading[SHORT, ODDS + gec] - look[READING + ODDS + gec])
+            score += seeing * (level * fit + odds + fresh * look[NEARNESS] * since)
+            chances[tick, gec] = sharpness * score
+
+            if gec != mapped:
+                score -= fresh * (worse_margin if gec > mapped else better_margin)
+            score += hold * (gec + 1 == last)
+            if score > best:
+                best, call = score, gec + 1
+        softmax(chances[tick])
+        if seeing or mapped >= 0:
+            calls[tick, CALL] = last = call
+            calls[tick, BY_MAPPING] = call == mapped + 1 and fresh > 0.3
+        else:
+            for gec in range(len(shares)):
+                chances[tick, gec] = np.nan
+    return chances, calls
+
+
+@kernel
+def explain(
+    calls: Ints, chances: Floats, features: Floats, readings: Floats, rows: Ints, typical: Floats
+) -> None:
+    """Adds the two values that most favor each call over the next likeliest class."""
+    for tick, call in enumerate(calls):
+        gec, rival = call[CALL] - 1, -1
+        if gec < 0 or not readings[rows[tick], NOW, SEEING]:
+            continue
+        for other, chance in enumerate(chances[tick]):
+            if other != gec and (rival < 0 or chance > chances[tick, rival]):
+                rival = other
+        first = second = 0.1  # Less than this, in squared standard deviations, says nothing.
+        for column in range(typical.shape[1]):
+            value = (features[rows[tick], NOW, column] + features[rows[tick], SHORT, column]) / 2
+            apart = typical[gec, column] - typical[rival, column]
+            favor = apart * (value - (typical[gec, column] + typical[rival, column]) / 2)
+            named = column + 1 if apart > 0 else -column - 1
+            if favor > first:
+                call[SECOND_EVIDENCE], second = call[FIRST_EVIDENCE], first
+                call[FIRST_EVIDENCE], first = named, favor
+            elif favor > second:
+                call[SECOND_EVIDENCE], second = named, favor
+
+
+@kernel
+def watch(calls: Ints, readings: Floats, rows: Ints, along_m: Floats, memory: Floats) -> None:
+    """Marks unfamiliar ground, and the ticks at which the ground turns worse or unfamiliar."""
+    for tick, call in enumerate(calls):
+        reading, gec = readings[rows[tick]], call[CALL]
+        call[STRANGE] = reading[NOW, UNFAMILIAR] > 0 and reading[SHORT, UNFAMILIAR] > 0.1
+        if call[STRANGE] and not memory[_ANNOUNCED]:
+            call[TURNED_STRANGE] = memory[_ANNOUNCED] = 1
+        elif reading[SHORT, UNFAMILIAR] < 0.02:
+            memory[_ANNOUNCED] = 0
+        if not gec:
+            continue
+        # A class is announced again only after some meters of better ground.
+        if abs(along_m[tick] - memory[_WORST_AT_M]) > SHORT_M:
+            memory[_WORST] = memory[_LAST]
+        if gec > memory[_WORST] > 0:
+            call[TURNED_FROM] = memory[_LAST]
+        if gec >= memory[_WORST]:
+            memory[_WORST], memory[_WORST_AT_M] = gec, along_m[tick]
+        memory[_LAST] = gec
