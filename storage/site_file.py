@@ -13,7 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from storage.logs.ring_table import read_ring_table
-from storage.logs.text import decode
+from storage.logs.text import decode, encoding_named
 from storage.units import factor, units_of
 from tunneling.channels import CHANNELS, GRIPPER_CONTROLS, GROUPS
 from tunneling.errors import BorewiseError
@@ -134,6 +134,8 @@ def _machine(name: str, table: Any, site: Site, folder: Path) -> Machine:
     }
     machine: Machine = _convert(table, Machine, where)
     machine = replace(machine, channels=channels, time_zone=zone_named(machine.time_zone))
+    if machine.files.encoding is not None:
+        encoding_named(machine.files.encoding)
     if axis is not None:
         from storage.axis_file import read_axis
 
@@ -203,8 +205,3 @@ def _problems(machine: Machine) -> Iterable[str]:
             yield "ring_chainages must list each ring once, in rising order."
         if (chainages[-1] - chainages[0]) * machine.direction < 0:
             yield f"the rings' chainages run the other way. Set direction = {-machine.direction}."
-    if machine.files.encoding is not None:
-        try:
-            "".encode(machine.files.encoding)
-        except LookupError:
-            yield f'there is no encoding {machine.files.encoding!r}. Try "gb18030" or "cp1252".'

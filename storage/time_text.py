@@ -5,9 +5,9 @@ One compiled loop reads a live record in microseconds and a log at the speed of 
 
 import re
 import unicodedata
-from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from tunneling.arrays import Ints, kernel
@@ -58,23 +58,28 @@ _WORDS = [
 ]
 
 
-def time_parts(cells: Sequence[str | None]) -> Ints:
+def time_parts(cells: pl.Series) -> Ints:
     """Five lines, one column a cell. All are ``NONE`` where the cell is not a date or a time."""
-    parts = _parts(cells)
-    for place in np.flatnonzero(parts.max(axis=0) == NONE).tolist():
-        if (cell := cells[place]) and len(cell) < 60:
-            parts[:, place] = _parts([_without_words(cell)])[:, 0]
+    # A call into Polars costs as much as a hundred cells in Python.
+    if len(cells) < 500:
+        text = "\n".join([(cell or "").replace("\n", " ") for cell in cells.to_list()])
+    else:
+        text = cells.fill_null("").str.join("\n").item()
+        if text.count("\n") >= len(cells):
+            return time_parts(cells.str.replace_all("\n", " "))
+    parts, unread = _parts(text, len(cells))
+    if unread:
+        lines = text.split("\n")
+        places = np.flatnonzero(parts.max(axis=0) == NONE).tolist()
+        again = "\n".join([_without_words(lines[place][:60]) for place in places])
+        parts[:, places] = _parts(again, len(places))[0]
     return parts
 
 
-def _parts(cells: Sequence[str | None]) -> Ints:
-    text = "\n".join([cell or "" for cell in cells])
-    if text.count("\n") >= len(cells) > 0:
-        return _parts([cell and cell.replace("\n", " ") for cell in cells])
-    parts = np.full((5, len(cells)), NONE)
-    if len(cells):
-        _scan(np.frombuffer((text + "\n").encode(errors="replace"), np.uint8), parts)
-    return parts
+def _parts(text: str, count: int) -> tuple[Ints, int]:
+    parts = np.full((5, count), NONE)
+    lines = np.frombuffer((text + "\n").encode(errors="replace"), np.uint8)
+    return parts, _scan(lines, parts) if count else 0
 
 
 def _without_words(cell: str) -> str:
@@ -107,10 +112,10 @@ def _day(year: int, month: int, day: int) -> int:
 
 
 @kernel
-def _scan(text: NDArray[np.uint8], parts: Ints) -> None:
-    """Splits each line into runs of digits, and notes the sign that stands before each."""
+def _scan(text: NDArray[np.uint8], parts: Ints) -> int:
+    """Splits each line into runs of digits, each after a sign. Counts the lines with words."""
     values, digits, before = np.zeros(16, np.int64), np.zeros(16, np.int64), np.zeros(16, np.int64)
-    row = count = sign = half_day = 0
+    row = count = sign = half_day = wordy = 0
     inside = utc = False
     readable = True
     for byte in text:
@@ -128,6 +133,7 @@ def _scan(text: NDArray[np.uint8], parts: Ints) -> None:
         if byte == 10:
             if readable and count:
                 _assemble(values, digits, before, count, half_day, utc, parts[:, row])
+            wordy += count > 0 and not readable
             row, count, sign, half_day, utc, readable = row + 1, 0, 0, 0, False, True
         elif letter == 97 or letter == 112:  # AM, PM
             half_day = 1 if letter == 97 else 2
@@ -137,6 +143,7 @@ def _scan(text: NDArray[np.uint8], parts: Ints) -> None:
             sign = byte
         elif not (byte == 32 or byte == 95 or letter == 116 or (letter == 109 and half_day)):
             readable = False
+    return wordy
 
 
 @kernel

@@ -67,10 +67,12 @@ def _column_parts(cells: Cells) -> Ints:
     if cells.text is None:
         parts = np.full((5, len(cells.numbers)), NONE)
     else:
-        parts = time_parts(cells.text.to_list())
+        parts = time_parts(cells.text)
     if _of_numbers(cells.numbers, parts):
         compact = np.flatnonzero(parts[0] == NONE + 1)
-        parts[:, compact] = time_parts([f"{number:.0f}" for number in cells.numbers[compact]])
+        parts[:, compact] = time_parts(
+            pl.Series(cells.numbers[compact].astype(np.int64).astype(str))
+        )
     return parts
 
 

@@ -16,6 +16,8 @@ _SPACE = "[ '’\u00a0\u202f\u2009]"
 _EXPONENT = r"([eE][-+]?\d+)?$"
 _WITH_POINT = rf"^[-+]?(\d*|{_GROUPED % ','}|{_GROUPED % _SPACE})(\.\d*)?{_EXPONENT}"
 _WITH_COMMA = rf"^[-+]?(\d*|{_GROUPED % '[.]'}|{_GROUPED % _SPACE})(,\d*)?{_EXPONENT}"
+_NUMERALS = r"^[\s'−－+-]*[.,]?\d[\d.,．\s'’]*([eE][-+]?\d+)?\s*$"
+_UNTIDY = r"(?i)^\s|\s$|^(|[-+]?(nan|inf))$"
 _TOTALS = re.compile(
     r"((grand|sub)?totals?|sum|average|mean|summe|gesamt|mittelwert|合计|总计|小计|平均值?):?"
 )
@@ -29,8 +31,10 @@ class Decimals:
 
     def numbers(self, cells: pl.Series) -> Floats:
         """NaN where a cell holds no number."""
+        odd = cells.str.contains(_NUMERALS).fill_null(False)
+        if not odd.any():
+            return np.full(len(cells), np.nan)
         numbers = cells.cast(pl.Float64, strict=False)
-        odd = cells.is_not_null()
         if self.mark != ",":
             odd &= numbers.is_null()
         if odd.any():
@@ -93,20 +97,24 @@ def raw_rows(
     text = {}
     for tag, column in cells.items():
         words = np.isnan(numbers[tags.index(tag)])
-        if column.null_count() < np.count_nonzero(words):
+        if column.null_count() == np.count_nonzero(words):
+            continue
+        if column.str.contains(_UNTIDY).any():
             column = column.str.strip_chars()
-            words &= ~column.str.contains(r"(?i)^(|[-+]?(nan|inf))$").fill_null(True).to_numpy()
-            if words.any():
-                text[tag] = column if words.all() else column.set(pl.Series(~words), None)
+            words &= ~column.str.contains(_UNTIDY).fill_null(True).to_numpy()
+        if words.any():
+            text[tag] = column if words.all() else column.set(pl.Series(~words), None)
     skipped = np.ones(len(lines), np.bool_)
     for line in numbers:
         skipped &= np.isnan(line)
+        if not skipped.any():
+            break
     for column in text.values() if skipped.any() else ():
         skipped &= column.is_null().to_numpy()
     skipped[list(faults)] = False
-    for place in _labelled(tags, text):
+    known = set(map(plain, tags))
+    for place in _labelled(known, list(text.values())[:2]):
         row = {tag: plain(word) for tag, column in text.items() if (word := column[place])}
-        known = set(map(plain, tags))
         names = {tag: word for tag, word in row.items() if word in known}
         if len(names) >= 2:
             if any(plain(re.sub(r"\.\d+$", "", tag)) != re.sub(r"\.\d+$", "", word)
@@ -126,30 +134,30 @@ def raw_rows(
     return raw
 
 
-def _labelled(tags: tuple[str, ...], text: dict[str, pl.Series]) -> list[int]:
-    """The rows that start with a tag or a word for totals."""
+def _labelled(tags: set[str], columns: list[pl.Series]) -> list[int]:
+    """The rows in which one of these columns holds a tag, or a word for totals."""
     places: set[int] = set()
-    for tag in list(text)[:2]:
-        column = text[tag]
-        short = column.filter(~column.str.contains(r"^\d+\D\d+\D\d")).unique().drop_nulls()
-        known = set(map(plain, tags))
-        words = [word for word in short if plain(word) in known or _TOTALS.fullmatch(plain(word))]
-        if words:
+    for column in columns:
+        dates = column.str.contains(r"^\d+\D\d+\D\d")
+        short = () if dates.all() else column.filter(~dates).unique()
+        if words := [
+            word for word in short if plain(word) in tags or _TOTALS.fullmatch(plain(word))
+        ]:
             places.update(column.is_in(words).arg_true())
     return sorted(places)
 
 
 def raw_of_cells(
     tags: tuple[str, ...],
-    cells: pl.DataFrame,
+    cells: list[pl.Series],
     decimals: Decimals,
     file: object,
     lines: Ints,
     faults: dict[int, str],
 ) -> RawRows:
-    """From a frame of text with one column a tag."""
-    numbers = decimals.numbers(pl.concat(cells.get_columns())).reshape(len(tags), -1)
-    columns = dict(zip(tags, cells.get_columns(), strict=True))
+    """From one series of text a tag."""
+    numbers = decimals.numbers(pl.concat(cells)).reshape(len(tags), -1)
+    columns = dict(zip(tags, cells, strict=True))
     return raw_rows(tags, numbers, columns, file, lines, faults)
 
 

@@ -116,6 +116,10 @@ def doubts(machine: Machine, rows: Rows) -> Iterator[str]:
         steps = boring[1:] & boring[:-1] & (minutes < 2) & (np.abs(stroke) < 500)
         if _far(stroke[steps], (speed[1:] * minutes)[steps], least=200):
             yield "The stroke does not grow at the advance speed. Check both units."
+    chainage = rows.column("chainage_m")[boring]
+    steps = np.diff(chainage[np.isfinite(chainage)]) * machine.direction
+    if steps[np.abs(steps) < 20].sum() < -1 and (steps < 0).sum() > 3 * (steps > 0).sum():
+        yield f"The chainage runs the other way. Set direction = {-machine.direction}."
     pressures = np.array([channels[name][boring] for name in GROUPS if name in channels])
     if 0 < pressures[np.isfinite(pressures)].max(initial=0) < 35:
         yield 'No thrust group reaches 35 bar. If they are logged in MPa, set unit = "MPa".'

@@ -5,7 +5,8 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from contextlib import suppress
+from itertools import compress, islice
 
 import numpy as np
 import polars as pl
@@ -14,12 +15,14 @@ from storage.logs import limits
 from storage.logs.cells import Decimals, finite, raw_of_cells, raw_rows
 from storage.logs.header import Header, IsName, find_header
 from storage.logs.lines import Chunk, Cursor, TextFile
+from tunneling.arrays import Ints
 from tunneling.errors import BorewiseError
 from tunneling.rows import RawRows
 
 #: In order of preference: where a semicolon and a comma both fit, the comma marks decimals.
 _SEPARATORS = "\t;|, "
-_SAMPLE_ROWS = limits.MOST_TITLE_ROWS + 30
+_FEW_ROWS, _SAMPLE_ROWS = 10, limits.MOST_TITLE_ROWS + 30
+_OVERLONG = "more fields than the header has"
 csv.field_size_limit(max(csv.field_size_limit(), limits.MOST_LINE_BYTES))
 
 
@@ -57,20 +60,38 @@ def find_separator(text: str, is_name: IsName) -> str:
     return max(_SEPARATORS, key=fit)
 
 
+def _layout(head: str, is_name: IsName) -> tuple[str, Header, list[tuple[int, list[str]]]]:
+    """The separator, the header and the first rows. Most files show them in a few lines."""
+    for count in (_FEW_ROWS, _SAMPLE_ROWS):
+        text = "\n".join(head.split("\n", count)[:count]) + "\n"
+        separator = find_separator(text, is_name)
+        sample = list(split_rows(text, separator))
+        header = find_header([row for _, row in sample], is_name) or Header((), {}, 0, 0)
+        if header.known >= 3 and header.body <= 2:
+            break
+    return separator, header, sample
+
+
 class Delimited:
     def __init__(self, text: TextFile, is_name: IsName, decimal: str | None) -> None:
         self._text = text
-        self._separator = find_separator(text.head, is_name)
-        sample = list(islice(split_rows(text.head, self._separator), _SAMPLE_ROWS))
-        rows = [row for _, row in sample]
-        self.header = find_header(rows, is_name) or Header((), {}, 0, 0)
+        self._separator, self.header, sample = _layout(text.head, is_name)
         self._skip = sample[self.header.body - 1][0] if self.header.tags else 0
         self.decimals = Decimals(decimal)
+        rows = [row[self.header.first :] for _, row in sample[self.header.body :]]
+        cells = list({cell for row in rows for cell in row} - {""})
+        words = set(cells)
+        with suppress(BorewiseError):  # The first block may yet show the decimal mark.
+            numbers = self.decimals.numbers(pl.Series(cells, dtype=pl.String))
+            words = set(compress(cells, np.isnan(numbers)))
         #: The columns known to hold text. The rest are parsed straight into numbers.
-        self._wordy: set[str] = set()
-        if rows := rows[self.header.body :]:
-            raw = self._of_rows(rows, np.arange(len(rows)) + self._skip + 1, False, lenient=True)
-            self._wordy = set(raw.text)
+        self._wordy = {
+            tag
+            for row in rows
+            for tag, cell in zip(self.header.tags, row, strict=False)
+            if cell in words
+        }
+        text.head = ""  # A folder may hold thousands of files.
 
     def blocks(self, cursor: Cursor, size: int) -> Iterator[RawRows]:
         if self.header.tags:
@@ -99,7 +120,7 @@ class Delimited:
             ends = np.array([end for end, _ in some]) + chunk.first_line - 1
             yield self._of_rows([row for _, row in some], ends, False)
 
-    def _with_polars(self, data: bytes, lines: np.ndarray) -> RawRows | None:
+    def _with_polars(self, data: bytes, lines: Ints) -> RawRows | None:
         """None where stray quotes or cells of several lines need the slower reader."""
         tags = self.header.tags
         quick = self.decimals.mark != ","
@@ -112,9 +133,7 @@ class Delimited:
         overlong = (extra.str.strip_chars() != "").arg_true() if extra.count() else ()
         faults = dict.fromkeys(overlong, _OVERLONG)
         if not quick:
-            raw = raw_of_cells(
-                tags, pl.DataFrame(columns), self.decimals, self._text.file, lines, faults
-            )
+            raw = raw_of_cells(tags, columns, self.decimals, self._text.file, lines, faults)
             self._wordy |= set(raw.text)
             return raw
         numbers = np.empty((len(tags), len(frame)))
@@ -124,12 +143,8 @@ class Delimited:
                 cells[tag] = column
                 line[:] = self.decimals.numbers(column)
             else:
-                start = 0
-                for part in column.get_chunks():
-                    line[start : start + len(part)] = part.to_numpy()
-                    start += len(part)
-                finite(line)
-        return raw_rows(tags, numbers, cells, self._text.file, lines, faults)
+                line[:] = column.to_numpy()
+        return raw_rows(tags, finite(numbers), cells, self._text.file, lines, faults)
 
     def _frame(self, data: bytes, wordy: set[str]) -> pl.DataFrame | None:
         kinds = [pl.String if tag in wordy else pl.Float64 for tag in self.header.tags]
@@ -140,7 +155,7 @@ class Delimited:
                 has_header=False,
                 separator=self._separator,
                 schema={str(place): kind for place, kind in enumerate(kinds)},
-                encoding="utf8" if data.isascii() else "utf8-lossy",
+                encoding="utf8-lossy",
                 truncate_ragged_lines=True,
                 missing_columns="insert",
                 extra_columns="ignore",
@@ -148,32 +163,18 @@ class Delimited:
         except pl.exceptions.PolarsError:
             return None
 
-    def _of_rows(
-        self, rows: list[list[str]], lines: np.ndarray, cut: bool, lenient: bool = False
-    ) -> RawRows:
+    def _of_rows(self, rows: list[list[str]], lines: Ints, cut: bool) -> RawRows:
         tags, first = self.header.tags, self.header.first
         end = first + len(tags)
         faults = {place: _OVERLONG for place, row in enumerate(rows) if "".join(row[end:]).strip()}
-        for place, row in enumerate(rows):
-            if any(cell.count("\n") > 1 and cell.count(self._separator) >= end for cell in row):
+        for line, row in zip(lines, rows, strict=True):
+            if "\n" in "".join(row) and any(cell.count(self._separator) >= end - 1 for cell in row):
                 raise BorewiseError(
-                    f"Before line {lines[place]}, a quotation mark opens a cell that takes in "
-                    "whole rows. Remove it."
+                    f"Before line {line}, a quotation mark opens a cell that takes in whole rows. "
+                    "Remove it."
                 )
         if cut and "".join(rows[0]).strip():
             faults[0] = "the last line is cut short"
-        grid = [(row + [""] * end)[first:end] for row in rows]
-        columns = [
-            pl.Series(str(at), cells, pl.String) for at, cells in enumerate(zip(*grid, strict=True))
-        ]
-        try:
-            return raw_of_cells(
-                tags, pl.DataFrame(columns), self.decimals, self._text.file, lines, faults
-            )
-        except BorewiseError:
-            if not lenient:
-                raise
-            return RawRows(tags, np.empty((len(tags), 0)))
-
-
-_OVERLONG = "more fields than the header has"
+        columns = zip(*((row + [""] * end)[first:end] for row in rows), strict=True)
+        cells = [pl.Series(values=column, dtype=pl.String).replace("", None) for column in columns]
+        return raw_of_cells(tags, cells, self.decimals, self._text.file, lines, faults)

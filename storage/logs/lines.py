@@ -9,7 +9,7 @@ import numpy as np
 
 from storage.logs import limits
 from storage.logs.files import LogFile, check_unpacked
-from storage.logs.text import encoding_of
+from storage.logs.text import encoding_named, encoding_of
 from tunneling.errors import BorewiseError
 
 _HEAD_BYTES = 200_000
@@ -52,7 +52,7 @@ class TextFile:
             end = head.rfind(newline) + 1
             wide = b"\0" in head[:end] and head[end - 2 : end + 1].count(0) > 0
             head = head[: end + end % 2 if wide else end]
-        self.encoding = codecs.lookup(encoding or encoding_of(head)).name.removesuffix("-sig")
+        self.encoding = encoding_named(encoding or encoding_of(head))
         if self.encoding == "utf-16":
             order = {codecs.BOM_LE: "l", codecs.BOM_BE: "b"}.get(head[:2], sys.byteorder[0])
             self.encoding += f"-{order}e"

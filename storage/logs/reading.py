@@ -27,6 +27,7 @@ class LogReader:
         #: From a row of units under the header, once a block has been read.
         self.units: dict[str, str] = {}
         self._is_name, self._settings, self._growing = is_name, settings, growing
+        self._delimited: Delimited | None = None
 
     @classmethod
     def of(cls, file: LogFile, machine: Machine, growing: bool = False) -> "LogReader":
@@ -45,14 +46,16 @@ class LogReader:
             yield from formats.parquet_blocks(self.file, decimals, size)
         elif self.file.suffix in WORKBOOKS:
             yield from self._sheets(decimals)
+        elif self._delimited:
+            yield from self._delimited.blocks(cursor, size)
         else:
             text = TextFile(self.file, self._settings.encoding, self._growing)
             if self.file.suffix in JSON_LINES or text.head.startswith('{"'):
                 yield from formats.json_blocks(text, cursor, size, decimals)
             else:
-                table = Delimited(text, self._is_name, self._settings.decimal)
-                self.units = table.header.units
-                yield from table.blocks(cursor, size)
+                self._delimited = Delimited(text, self._is_name, self._settings.decimal)
+                self.units = self._delimited.header.units
+                yield from self._delimited.blocks(cursor, size)
 
     def _sheets(self, decimals: Decimals) -> Iterator[RawRows]:
         """Those with the log's header, such as one a day, and not the notes beside them."""
