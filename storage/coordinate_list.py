@@ -46,8 +46,8 @@ def _columns(table: Table) -> dict[str, tuple[str, float]]:
             if match := heading.fullmatch(plain(tag)):
                 if meaning in columns:
                     raise BorewiseError(f"Both {columns[meaning][0]} and {tag} are the {meaning}.")
-                unit = match["stated"] or match["bare"] or table.units.get(tag)
-                if (meters := factor("chainage_m", unit)) is None:
+                unit = match["stated"] or match["bare"] or table.units.get(tag, "").strip("-")
+                if (meters := factor("chainage_m", unit or None)) is None:
                     raise BorewiseError(f"The unit of {tag}, {unit!r}, is not a known length.")
                 columns[meaning] = tag, meters
     if not columns.keys() >= {"easting", "northing"}:

@@ -63,7 +63,8 @@ class Plan:
         self.first_m, self.last_m = float(self._edges[0]), float(self._edges[-1])
 
     def curvature(self, station_m: Floats) -> Floats:
-        return np.interp(station_m, self._edges, self._curvatures, left=0.0, right=0.0)
+        found: Floats = np.interp(station_m, self._edges, self._curvatures, left=0.0, right=0.0)
+        return found
 
     def locate(self, station_m: Floats) -> tuple[Floats, Floats, Floats]:
         """Easting, northing and azimuth in radians."""

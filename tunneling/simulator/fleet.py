@@ -114,7 +114,7 @@ class Fleet:
         face = self._ground.at(place_m)
         if self._classes is not None:
             face = face._replace(
-                gec=np.array(self._classes, np.int64), weakness=1.0 * self._classes
+                gec=np.array(self._classes, np.int64), weakness=np.array(self._classes, float)
             )
         speed = by_class(face.weakness, rig.speed_mm_min)
         seconds = 60_000 * step_m / speed

@@ -19,7 +19,7 @@ _RUN_LENGTH = (1.6, 1.0, 0.4, 0.9)
 #: The face is mixed around a contact, so the machine feels a new class over about this length.
 _CONTACT_M = 0.5
 #: Standard deviation of the weakness within a class, in classes.
-_SPREAD = 0.25
+_SPREAD = 0.27
 #: The lengths over which the weakness and each trait forget their past.
 _MEMORY_M = (10.0, 25.0, 60.0, 6.0)
 
@@ -44,7 +44,7 @@ class Ground:
 
     def classes(self, distance_m: Floats) -> Ints:
         cells = self._reach(distance_m)
-        return self._table[0].take(cells).astype(np.int64)
+        return np.asarray(self._table[0].take(cells), np.int64)
 
     def at(self, distance_m: Floats) -> Face:
         place, cells = distance_m / _CELL_M, self._reach(distance_m)

@@ -174,7 +174,7 @@ class Simulation:
             torque_knm=torque,
             stroke_mm=_RETRACTED_MM + (self._stroke_mm + 1000 * bored_m[at]) * (1 - retracted),
             ring=self._ring + (retracted == 1.0),
-            swing=timeline.regripping[at] * np.sin(at / 9),
+            swing=np.where(timeline.regripping[at], np.sin(at / 9), 0.0),
             effort=trace.effort[:, 0, at],
         )
         channels = {

@@ -64,7 +64,8 @@ class Rig(ABC):
 
     def steering(self, effort: Floats, thrust_kn: Floats) -> Floats:
         """The controls, one line each."""
-        return self.neutral(thrust_kn) + self.mix[:, :1] * effort[0] + self.mix[:, 1:] * effort[1]
+        offsets: Floats = self.mix[:, :1] * effort[0] + self.mix[:, 1:] * effort[1]
+        return self.neutral(thrust_kn) + offsets
 
 
 COMMON_TAGS = {

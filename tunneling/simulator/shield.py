@@ -66,8 +66,8 @@ class Shield(Rig):
 
     def loads(self, face: Face, speed_mm_min: Floats, rpm: Floats) -> tuple[Floats, Floats]:
         root = np.sqrt(speed_mm_min / rpm / 30)
-        thrust = by_class(face.weakness, (18_500, 15_000, 12_500, 10_500)) * (0.7 + 0.3 * root)
-        torque = by_class(face.weakness, (3_900, 2_900, 2_100, 1_500)) * (0.4 + 0.6 * root)
+        thrust = by_class(face.weakness, (17_500, 15_000, 13_000, 11_300)) * (0.7 + 0.3 * root)
+        torque = by_class(face.weakness, (3_700, 2_900, 2_250, 1_700)) * (0.4 + 0.6 * root)
         return (
             thrust * np.exp(0.04 * face.traits[0] + 0.04 * face.traits[1]),
             torque * np.exp(0.07 * face.traits[2]),
@@ -94,10 +94,10 @@ class Shield(Rig):
         ahead_mm = 0.15 * self.steering(now.effort, np.zeros(1))
         for letter, ahead in zip(self._letters, ahead_mm, strict=True):
             sensors[f"Group {letter} stroke (mm)"] = now.stroke_mm + ahead
-        swell = by_class(face.weakness, (0.26, 0.23, 0.2, 0.18)) * np.exp(0.06 * face.traits[1])
+        swell = by_class(face.weakness, (0.24, 0.225, 0.21, 0.2)) * np.exp(0.06 * face.traits[1])
         screw_rpm = now.speed_mm_min * swell * (1 + 0.03 * noise[0])
-        earth_bar = by_class(face.weakness, (1.0, 1.2, 1.5, 1.8)) * np.exp(0.1 * face.traits[1])
-        screw_knm = by_class(face.weakness, (48, 38, 30, 24)) * np.exp(0.1 * face.traits[0])
+        earth_bar = by_class(face.weakness, (1.2, 1.3, 1.45, 1.6)) * np.exp(0.1 * face.traits[1])
+        screw_knm = by_class(face.weakness, (40, 36, 32, 29)) * np.exp(0.1 * face.traits[0])
         return sensors | {
             "ring": now.ring,
             "screw_rpm": screw_rpm,

@@ -61,7 +61,7 @@ def plan_cycle(
 
 def _push(random: np.random.Generator, advance_mm: float, speed: float) -> tuple[Floats, Ints]:
     start_up = np.linspace(_CREEP, 1, random.integers(120, 240))
-    stop_s = random.integers(30, 90) if random.random() < _GRADUAL_STOP_SHARE else 0
+    stop_s = int(random.integers(30, 90)) if random.random() < _GRADUAL_STOP_SHARE else 0
     shut_down = np.linspace(1, _CREEP, stop_s)
     needed = max(advance_mm * 60 / speed - start_up.sum() - shut_down.sum(), 120)
     # The operator trims the speed about every ten minutes.
