@@ -13,7 +13,7 @@ class SteeringSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     min_radius_m: Positive = 500.0
     #: The largest difference of head and tail deviation that the tail clearance allows.
     max_head_to_tail_offset_mm: Positive = 50.0
-    #: Lowest and highest setpoint. Without one, advice stays in the range the crew has used.
+    #: Lowest and highest setpoint. Without one, advice keeps near the range the crew has used.
     gripper_difference_range_mm: tuple[float, float] | None = None
     torque_cylinder_range_mm: tuple[float, float] | None = None
     group_range_bar: tuple[float, float] | None = None

@@ -1,0 +1,1 @@
+"""Learning how a machine steers, and choosing how to steer it."""

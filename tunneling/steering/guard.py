@@ -1,0 +1,72 @@
+"""The guard that every method's advice passes through."""
+
+import math
+
+from tunneling.arrays import Floats, kernel
+from tunneling.steering.kinematics import Motion, course, move, turning
+from tunneling.steering.records import Record, Records
+
+#: The share of the tightest turn that is counted on for straightening out.
+_BRAKING = 0.6
+
+
+@kernel
+def _within(effort: float, free: float, effect: float, low: float, high: float) -> float:
+    """The nearest effort for which ``free + effect * effort`` lies between low and high."""
+    if not effect > 0.0:
+        return effort
+    return min(max(effort, (low - free) / effect), (high - free) / effect)
+
+
+@kernel
+def guard(
+    plant: Record,
+    limits: Record,
+    now: Motion,
+    effort: float,
+    wanted: float,
+    curvature: float,
+    step_m: float,
+) -> float:
+    """The effort nearest to the one wanted that keeps every limit.
+
+    Where limits conflict, the later one wins: overshoot, tail clearance, radius, range, rate.
+    """
+    if not math.isfinite(wanted):
+        wanted = effort
+    # Far enough ahead for the machine to have answered. Motion is linear in effort.
+    reach_m = plant.lag_m + 2.0 * step_m
+    held = move(plant, now, effort, curvature, reach_m)
+    swing = move(plant, now, effort + 1.0, curvature, reach_m).heading - held.heading
+    free, effect = turning(plant, now, step_m)
+
+    # No faster toward a tolerance than the machine can straighten out before it.
+    brake = min(limits.curvature - abs(curvature), 0.5 * effect * (limits.high - limits.low))
+    brake = 2.0 * _BRAKING * plant.follow * max(brake, 0.1 * limits.curvature)
+    rightmost = math.sqrt(brake * max(limits.tolerance - held.position, 0.0))
+    leftmost = -math.sqrt(brake * max(limits.tolerance + held.position, 0.0))
+    veer = plant.follow * swing
+    wanted = _within(wanted, course(plant, held) - veer * effort, veer, leftmost, rightmost)
+
+    wanted = _within(wanted, held.heading - swing * effort, swing, -limits.heading, limits.heading)
+    wanted = _within(wanted, free, effect, -limits.curvature, limits.curvature)
+    wanted = min(max(wanted, limits.low), limits.high)
+    allowed: float = min(max(wanted, effort - limits.move), effort + limits.move)
+    return allowed
+
+
+@kernel
+def reachable(controls: Records, now: Floats, right: float, up: float) -> tuple[float, float]:
+    """The part of this change of efforts that keeps each control within its range and rate.
+
+    Thrust groups move together, so that their sum stays the same.
+    """
+    share = 1.0
+    for place in range(len(controls)):
+        control = controls[place]
+        change = control.from_effort[0] * right + control.from_effort[1] * up
+        space = control.high - now[place] if change > 0 else now[place] - control.low
+        space = max(min(space, control.move), 0.0)
+        if abs(change) > space + 1e-9:
+            share = min(share, space / abs(change))
+    return right * share, up * share
