@@ -25,7 +25,7 @@ def knowledge_of(lesson: Lesson) -> Knowledge:
     features, gec = lesson.features[lesson.mapped], lesson.gec[lesson.mapped] - 1
     members = (gec == places[:, None]).astype(np.float64)
     counts = members.sum(axis=1)
-    seen, shares = np.flatnonzero(counts), counts / len(gec)
+    shares = counts / len(gec)
     weights = _weakness_weights(features, gec.astype(np.float64))
 
     # A rare or unseen class leans on the order of the classes.
@@ -50,7 +50,6 @@ def knowledge_of(lesson: Lesson) -> Knowledge:
         weakness=np.column_stack([means, variances]),
         typical=typical,
         shares=shares,
-        outputs=np.abs(places[:, None] - seen).argmin(axis=1),
         transitions=_transitions(lesson, shares, rows),
     )
 

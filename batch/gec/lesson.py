@@ -43,6 +43,25 @@ class Lesson:
     def mapped(self) -> Flags:
         return self.gec > 0
 
+    @property
+    def seen(self) -> Ints:
+        return np.unique(self.gec[self.mapped])
+
+    @property
+    def nearest_seen(self) -> Ints:
+        """For each class, the place in ``seen`` of itself or its nearest neighbor."""
+        codes = np.arange(len(self.drive.machine.ground.classes)) + 1
+        places: Ints = np.abs(codes[:, None] - self.seen).argmin(axis=1)
+        return places
+
+    def standardized(self, rows: Flags, inputs: Ints) -> tuple[Floats, Floats, Floats]:
+        """Those values with zero mean and unit variance, and the means and spreads taken out."""
+        values = self.values[rows][:, inputs]
+        values = np.where(np.isnan(values), self.quantiles[inputs, len(RANKS) // 2], values)
+        center, spread = values.mean(axis=0), values.std(axis=0)
+        spread[spread <= 1e-9 * np.abs(center)] = 1.0
+        return (values - center) / spread, center, spread
+
     @cached_property
     def along_m(self) -> Floats:
         return along(self.drive.machine, self.drive.ticks)

@@ -32,7 +32,7 @@ def fit(drive: Drive, seed: int = 0, quick: bool = False) -> Model:
     winner = _winner(trial_losses)
     model = fit_rivals(lesson, [winner], seed, quick)[winner]
     if tried:
-        sharpness = _sharpness(tried[winner], actual)
+        sharpness = model.trust.sharpness * _sharpness(tried[winner], actual)
         model = replace(model, trust=model.trust._replace(sharpness=sharpness))
     return model.to_model(
         float(drive.ticks.progress[-1]),

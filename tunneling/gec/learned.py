@@ -38,11 +38,13 @@ class Trust(NamedTuple):
 
 
 class Reader(NamedTuple):
-    """Reads a probability for each class that it has seen from the response alone."""
+    """Reads the classes' probabilities from the response alone."""
 
     predictor: Trees | Network
     #: A network takes these of a station's values as measured. Trees take ``Response.features``.
     inputs: Ints
+    #: The output that speaks for each class. One never seen may borrow its nearest neighbor's.
+    outputs: Ints
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,6 @@ class Knowledge:
     #: The mean of each scaled value.
     typical: Floats
     shares: Floats
-    #: The reader's output that speaks for each class: its own, or the nearest seen class's.
-    outputs: Ints
     #: The chance of each class at the face, a row for each last mapped class.
     transitions: Floats
 
@@ -86,7 +86,7 @@ class GroundModel:
             arrays |= predictor.to_arrays("trees")
         else:
             arrays |= predictor.arrays("network")
-        arrays["inputs"] = self.reader.inputs
+        arrays |= {"inputs": self.reader.inputs, "outputs": self.reader.outputs}
         settings |= {
             "method": self.method,
             "classes": list(self.classes),
@@ -114,6 +114,6 @@ class GroundModel:
             float(settings["station_m"]),
             float(settings["run_m"]),
             Knowledge(**{each.name: arrays[each.name] for each in fields(Knowledge)}),
-            Reader(predictor, arrays["inputs"]),
+            Reader(predictor, arrays["inputs"], arrays["outputs"]),
             Trust(**settings["trust"]),
         )

@@ -51,7 +51,7 @@ class ResponseReader:
         rows = closing.searchsorted(np.arange(len(ticks)), "right")
         if not len(closing):
             return Response(self._features.last, self._readings.last, rows)
-        known, (predictor, inputs) = self._model.knowledge, self._model.reader
+        known, (predictor, inputs, outputs) = self._model.knowledge, self._model.reader
         along_m = along_m[closing]
         features = self._features.follow(scale(values, known.quantiles), along_m)
         if isinstance(predictor, Trees):
@@ -67,7 +67,7 @@ class ResponseReader:
             known.weakness_weights,
             known.typical,
             known.shares,
-            known.outputs,
+            outputs,
         )
         return Response(features, self._readings.follow(readings, along_m), rows)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from batch.gec.lesson import Lesson
-from batch.gec.rivals import forest, paper
+from batch.gec.rivals import forest, linear, paper
 from tunneling.gec.learned import Reader, Trust
 
 
@@ -19,20 +19,21 @@ class Rival(NamedTuple):
 _CAUTIOUS = Trust(
     calm=0.5,
     weakness=0.5,
-    weakness_change=0.5,
+    weakness_change=0.7,
     reader_alone=0.5,
-    reader_change=0.3,
+    reader_change=0.4,
     worse_margin=0.3,
-    better_margin=1.3,
+    better_margin=2.5,
     hold=0.2,
 )
 #: For ground whose classes the machine tells apart well.
-_BOLD = Trust(reader=2.0, reader_alone=2.0, hold=0.7)
+_BOLD = Trust(reader=2.5, reader_alone=2.5, hold=0.8, sharpness=0.5)
 
 #: The first is served unless another is clearly better.
 RIVALS = {
-    "cautious": Rival(forest.fit, _CAUTIOUS),
-    "bold": Rival(forest.fit, _BOLD),
-    "mapping": Rival(forest.fit, Trust(worse_margin=100.0, better_margin=100.0)),
+    "cautious": Rival(forest.fit_with_history, _CAUTIOUS),
+    "forest": Rival(forest.fit, _BOLD),
+    "linear": Rival(linear.fit, _BOLD),
+    "mapping": Rival(linear.fit, Trust(worse_margin=100.0, better_margin=100.0)),
     "paper": Rival(paper.fit, Trust(mapping=0.0, reader=1.0, reader_alone=1.0)),
 }

@@ -46,16 +46,12 @@ def fit(lesson: Lesson, seed: int, quick: bool) -> Reader:
     clean = clean_rows(lesson, inputs)
     if clean.sum() < _LEAST_BATCH:
         clean = lesson.mapped
-    rows = lesson.values[clean][:, inputs]
-    rows = np.where(np.isnan(rows), lesson.quantiles_at(np.array([0.5]))[inputs, 0], rows)
-    center, spread = rows.mean(axis=0), rows.std(axis=0)
-    spread[spread <= 1e-9 * np.abs(center)] = 1.0
-    seen = np.unique(lesson.gec[lesson.mapped])
-
+    rows, center, spread = lesson.standardized(clean, inputs)
+    seen = lesson.seen
     network = networks.dense([len(inputs), *HIDDEN, len(seen)], seed)
     networks.train(
         network,
-        (rows - center) / spread,
+        rows,
         np.searchsorted(seen, lesson.gec[clean]),
         loss=nn.CrossEntropyLoss(),
         optimizer=torch.optim.NAdam(network.parameters(), LEARNING_RATE, foreach=True),
@@ -63,4 +59,5 @@ def fit(lesson: Lesson, seed: int, quick: bool) -> Reader:
         batch_size=int(np.clip(len(rows) // _BATCHES, _LEAST_BATCH, BATCH_SIZE)),
         seed=seed,
     )
-    return Reader(networks.export([*network, nn.Softmax(dim=1)], center, spread), inputs)
+    exported = networks.export([*network, nn.Softmax(dim=1)], center, spread)
+    return Reader(exported, inputs, lesson.nearest_seen)
