@@ -1,9 +1,108 @@
-"""The frame around every page."""
+"""The frame around every page: navigation, machine, language, and the state of the feed."""
 
+import importlib
+from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
+from dashboard.markup import render
+from dashboard.states import describe
+from dashboard.view import View
+from dashboard.widgets import notice, panel, problems_shown, wait_until
+from storage.project import Project
+from tunneling.labels.language import LANGUAGES, Language
+from tunneling.site import Site
+
+#: Each is a module of ``dashboard.pages`` with a ``draw(view)``, and the path of its address.
+PAGES = {
+    "cab": "Cab",
+    "axis": "Axis",
+    "ground": "Ground",
+    "cycles": "Cycles and loads",
+    "progress": "Progress",
+    "reports": "Reports",
+    "health": "Models and health",
+}
+
 
 def draw(folder: Path, site_file: Path | None) -> None:
-    st.title("Borewise")
+    st.set_page_config("Borewise", layout="wide")
+    st.html(f"<style>{render('pages.css')}</style>")
+    corner = st.container(key="corner", horizontal=True, vertical_alignment="center")
+    machine_place = corner.container(width="content")
+    code = corner.segmented_control(
+        "Language 语言",
+        LANGUAGES,
+        default="zh" if (st.context.locale or "").startswith("zh") else "en",
+        required=True,
+        format_func=LANGUAGES.__getitem__,
+        key="language",
+        bind="query-params",
+        label_visibility="collapsed",
+    )
+    say, project = Language(str(code)), Project(folder)
+
+    def page(name: str) -> None:
+        if (site := _site(project, site_file)) is None:
+            _first_steps(say)
+            wait_until(lambda: _site(project, site_file))
+            return
+        machine = next(iter(site.machines))
+        if len(site.machines) > 1:
+            machine = machine_place.selectbox(
+                say("Machine"),
+                list(site.machines),
+                key="machine",
+                bind="query-params",
+                label_visibility="collapsed",
+                width=170,
+            )
+        _draw_page(View(project, site, site.machines[machine], say), name)
+
+    pages = [
+        st.Page(partial(page, name), title=say(title), url_path=name)
+        for name, title in PAGES.items()
+    ]
+    with problems_shown():
+        st.navigation(pages, position="top").run()
+
+
+def _site(project: Project, site_file: Path | None) -> Site | None:
+    known = site_file or (project.folder / "site.json").exists() or Path("site.toml").exists()
+    return project.site(site_file) if known else None
+
+
+def _draw_page(view: View, name: str) -> None:
+    def has_rows() -> bool:
+        return view.machine.name in view.project.archive.spans("samples")
+
+    has_data = has_rows()
+    if name != "cab" or not has_data:
+        _status(view)
+    if has_data or name == "health":
+        importlib.import_module(f"dashboard.pages.{name}").draw(view)
+        return
+    text = (
+        "No rows of this machine have arrived yet. Import a log with `borewise run LOG`, or start "
+        "`borewise worker` on the live feed. This page fills by itself."
+    )
+    notice(view.say(text))
+    wait_until(has_rows)
+
+
+@panel(every_s=2)
+def _status(view: View) -> None:
+    health = view.health()
+    st.html(render("status.html", view=view, health=health, state=describe(health, view.say)))
+
+
+def _first_steps(say: Language) -> None:
+    st.header(say("This project has no data yet"))
+    st.write(say("To look around with simulated machines:"))
+    st.code("borewise demo", language=None)
+    st.write(say("To see your own log, draft a site file, check it, and import the log:"))
+    st.code("borewise init LOG --out site.toml\nborewise run LOG --site site.toml", language=None)
+    st.write(
+        say("Give each command the same `--dir` as this dashboard. This page fills by itself.")
+    )

@@ -23,6 +23,7 @@ _SETTINGS = {
     "server.maxUploadSize": 20,
     "logger.hideWelcomeMessage": True,
     "logger.level": "warning",
+    "logger.enableRich": False,
     "runner.magicEnabled": False,
     # A full collection after each refresh would cost more than the refresh.
     "runner.postScriptGC": False,

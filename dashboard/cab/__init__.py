@@ -1,0 +1,1 @@
+"""The screen in the operator's cab."""

@@ -1,0 +1,1 @@
+"""Labels for people: column titles with their units, in English and Chinese."""
