@@ -15,7 +15,7 @@ from tunneling.arrays import Floats
 from tunneling.labels.language import Language
 from tunneling.site import Machine
 
-#: The tolerance is drawn about this share of the stretch's length away from the axis.
+#: The tolerance is drawn about this share of the drawing's extent away from the axis.
 _CORRIDOR = 0.08
 
 
@@ -27,12 +27,19 @@ class Course:
         self._chainage_m = bins["chainage_m"].to_numpy()
         limits = machine.steering
         self._limits_mm = limits.tolerance_horizontal_mm, limits.tolerance_vertical_mm
-        wanted = max(_CORRIDOR * np.ptp(self._chainage_m) * 1000 / max(self._limits_mm), 1)
-        decade = 10 ** math.floor(math.log10(wanted))
-        self.enlarged: int = max(step * decade for step in (1, 2, 5) if step * decade <= wanted)
 
-    def _at(self, right_mm: Floats | float, up_mm: Floats | float) -> list[Floats]:
-        machine, by = self._machine, np.full(len(self._chainage_m), float(self.enlarged))
+    def _enlargement(self, extent_m: float) -> int:
+        """1, 2 or 5 times a power of ten."""
+        wanted = max(_CORRIDOR * extent_m * 1000 / max(self._limits_mm), 1)
+        decade: int = 10 ** math.floor(math.log10(wanted))
+        return max(step * decade for step in (1, 2, 5) if step * decade <= wanted)
+
+    def _title(self, name: str, enlarged: int) -> str:
+        note = self._say("offsets × {}", f"{enlarged:,}")
+        return f"{name} ({note})" if enlarged > 1 else name
+
+    def _at(self, right_mm: Floats | float, up_mm: Floats | float, enlarged: int) -> list[Floats]:
+        machine, by = self._machine, np.full(len(self._chainage_m), float(enlarged))
         east, north, height = machine.axis.as_built(
             self._chainage_m, by * right_mm, by * up_mm, machine.direction
         )
@@ -41,12 +48,12 @@ class Course:
         # With no design axis the drive runs north. It is turned here, to lie across the screen.
         return [east, north, height] if machine.axis.elements else [north, -east, height]
 
-    def _lines(self, shown: tuple[int, ...], edges: list[tuple[int, int]]) -> list[Trace]:
+    def _lines(self, shown: tuple[int, ...], edges: list[tuple[int, int]], enlarged: int) -> list[Trace]:
         """In those of the coordinates, where 3 is the chainage."""
         say, bins = self._say, self._bins
 
         def trace(right_mm: Any, up_mm: Any, color: str, name: str, **style: Any) -> Trace:
-            coordinates = [*self._at(right_mm, up_mm), self._chainage_m]
+            coordinates = [*self._at(right_mm, up_mm, enlarged), self._chainage_m]
             x, y, *z = (broken(bins, coordinates[at]) for at in shown)
             extra = {"type": "scatter3d", "z": z[0]} if z else {}
             return line(x, y, color, name, **style) | extra | {"hoverinfo": "skip"}
@@ -80,25 +87,32 @@ class Course:
 
     def plan(self) -> Figure:
         across, along, _ = self._titles()
-        lane = Lane(self._say("Plan"), self._lines((0, 1), [(-1, 0), (1, 0)]))
-        lane.axis = along | {"scaleanchor": "x"}
+        enlarged = self._enlargement(np.ptp(self._chainage_m))
+        traces = self._lines((0, 1), [(-1, 0), (1, 0)], enlarged)
+        lane = Lane(self._title(self._say("Plan"), enlarged), traces, axis=along | {"scaleanchor": "x"})
         figure = plots.stacked([lane], across, 400)
         figure["layout"]["hovermode"] = "closest"
         return figure
 
     def profile(self) -> Figure:
-        traces = self._lines((3, 2), [(0, -1), (0, 1)])
-        lane = Lane(self._say("Profile"), traces, axis=self._titles()[2])
+        enlarged = self._enlargement(2 * np.ptp(self._design_heights_m()))
+        traces = self._lines((3, 2), [(0, -1), (0, 1)], enlarged)
+        lane = Lane(self._title(self._say("Profile"), enlarged), traces, axis=self._titles()[2])
         return plots.stacked([lane], plots.chainage_axis(self._machine, self._say), 400)
 
+    def _design_heights_m(self) -> Floats:
+        heights_m = self._at(0, 0, 1)[2]
+        return heights_m[~np.isnan(heights_m)]
+
     def space(self) -> Figure:
-        traces = self._lines((0, 1, 2), [(-1, -1), (-1, 1), (1, -1), (1, 1)])
+        enlarged = self._enlargement(np.ptp(self._chainage_m) / 2)
+        traces = self._lines((0, 1, 2), [(-1, -1), (-1, 1), (1, -1), (1, 1)], enlarged)
         scene = dict(zip(("xaxis", "yaxis", "zaxis"), self._titles(), strict=True))
+        camera = {"eye": {"x": 1.6, "y": -2, "z": 1.2}}
         layout = {
-            "height": 560,
+            "height": 500,
             "margin": {"l": 0, "r": 0, "t": 0, "b": 0},
-            "legend": {"orientation": "h", "x": 0, "y": 1},
-            "scene": scene
-            | {"aspectmode": "data", "camera": {"eye": {"x": 1.6, "y": -2, "z": 1.2}}},
+            "legend": {"title": {"text": self._title("3D", enlarged)}, "x": 0, "y": 1},
+            "scene": scene | {"aspectmode": "data", "camera": camera},
         }
         return {"data": traces, "layout": layout}

@@ -79,6 +79,7 @@ def table(view: View, frame: pl.DataFrame, most_rows: int = 10) -> None:
         for values in frame
         if values.dtype.is_float()
     }
+    looks |= {each.name: st.column_config.DateColumn() for each in frame if each.dtype == pl.Date}
     height = 35 * (min(len(frame), most_rows) + 1) + 3
     st.dataframe(frame, hide_index=True, column_config=looks, height=height, placeholder="")
 

@@ -51,7 +51,7 @@ def _drive(view: View, chosen: float | Stretch, in_space: bool) -> None:
         notice(say("This stretch has no guidance readings of the head's deviation."))
         return
     figures(view, series.deviation_summary(bins))
-    course, zoom = Course(machine, bins, say), (machine.name, chosen)
+    course, zoom = Course(machine, series.by_meter(bins), say), (machine.name, chosen)
     if in_space:
         chart(course.space(), "space", zoom)
     else:
@@ -65,7 +65,6 @@ def _drive(view: View, chosen: float | Stretch, in_space: bool) -> None:
             chart(course.plan(), "plan", zoom)
         with profile:
             chart(course.profile(), "profile", zoom)
-    st.caption(say("Offsets from the design axis are drawn {} times their size.", course.enlarged))
     if not machine.axis.elements:
         st.caption(say("The site file names no design axis, so it is drawn straight and level."))
 

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from storage.reports.periods import local
-from storage.reports.series import Stretch
+from storage.reports.series import Stretch, by_meter
 from tunneling.arrays import Floats
 from tunneling.labels.language import Language
 from tunneling.site import Machine, Site
@@ -70,8 +70,8 @@ def stacked(lanes: Sequence[Lane], x_axis: dict[str, Any], height: int) -> Figur
     unit = (1 - gap * len(lanes)) / sum(lane.weight for lane in lanes)
     layout: dict[str, Any] = {
         "height": height,
-        "margin": {"l": 60, "r": 15, "t": 30, "b": 45},
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
+        "margin": {"l": 60, "r": 15, "t": 5, "b": 45},
+        "legend": {"orientation": "h", "x": 1, "xanchor": "right", "y": 1 - gap, "yanchor": "bottom", "traceorder": "normal"},
         "xaxis": {**x_axis, "anchor": f"y{numbers[-1]}"},
         "hovermode": "x",
         "barmode": "overlay",
@@ -158,18 +158,20 @@ def band(lows: pl.DataFrame, highs: pl.DataFrame, color: str, name: str, gap: fl
 def deviation_lanes(machine: Machine, bins: pl.DataFrame, say: Language) -> list[Lane]:
     limits = machine.steering
     ends = [bins["first"].min(), bins["last"].max()]
-    lanes = []
+    means, lanes = by_meter(bins), []
     for axis, title, limit_mm in (
         ("horizontal", say("Horizontal deviation (mm, right +)"), limits.tolerance_horizontal_mm),
         ("vertical", say("Vertical deviation (mm, up +)"), limits.tolerance_vertical_mm),
     ):
         x, y = [*ends, None, *ends], [limit_mm, limit_mm, None, -limit_mm, -limit_mm]
         traces = [line(x, y, VERMILION, say("Tolerance"), dash="dash") | {"hoverinfo": "skip"}]
-        if (tail := bins[f"{axis}_tail"]).count():
-            x_m, y_mm = (broken(bins, each.to_numpy()) for each in (bins["chainage_m"], tail))
-            traces.append(line(x_m, y_mm, GREY, say("Tail"), width=1))
-        head = bins.select("first", "last", low=f"{axis}_low", high=f"{axis}_high")
-        lanes.append(Lane(title, [*traces, envelope(head, BLUE, say("Head"))]))
+        readings = bins.select("first", "last", low=f"{axis}_low", high=f"{axis}_high")
+        traces.append(envelope(readings, faint(SKY, 0.6), say("Readings")))
+        for column, color, name in ((f"{axis}_tail", GREY, "Tail"), (axis, BLUE, "Head")):
+            if means[column].count():
+                x_m, y_mm = (broken(means, each.to_numpy()) for each in means["chainage_m", column])
+                traces.append(line(x_m, y_mm, color, say(name), width=2))
+        lanes.append(Lane(title, traces))
     return lanes
 
 
@@ -258,7 +260,7 @@ def advance_figure(totals: pl.DataFrame, say: Language) -> Figure:
         lanes.append(Lane(say.column("utilization_pct"), [trace], axis={"rangemode": "tozero"}))
     few = {"dtick": 86_400_000} if totals["date"].n_unique() < 10 else {}
     figure = stacked(lanes, DATE_AXIS | few | {"hoverformat": "%Y-%m-%d"}, 380)
-    figure["layout"]["barmode"] = "stack"
+    figure["layout"] |= {"barmode": "stack", "bargap": 0.6 if few else 0.15}
     return figure
 
 

@@ -13,7 +13,8 @@ BINS = 900
 _CELL_M = 0.1
 _AS_BUILT_EVERY_M = 0.5
 #: Ticks whose guidance is too old say nothing about where the head was.
-_GUIDED = "guidance_age_s <= $stale_s"
+_GUIDED = """guidance_age_s <= $stale_s AND chainage_m IS NOT NULL
+    AND head_horizontal_mm IS NOT NULL AND head_vertical_mm IS NOT NULL"""
 
 
 class Stretch(NamedTuple):
@@ -104,10 +105,9 @@ def deviations(archive: Archive, machine: Machine, stretch: Stretch) -> pl.DataF
     sql = f"""
         WITH cells AS MATERIALIZED (
             SELECT avg(chainage_m) AS m {per_cell},
-                avg((abs(head_horizontal_mm) <= $across_mm AND abs(head_vertical_mm) <= $up_mm)::INT)
-                    AS within
-            FROM track WHERE {{within}} AND {_GUIDED} AND chainage_m IS NOT NULL
-                AND head_horizontal_mm IS NOT NULL AND head_vertical_mm IS NOT NULL
+                avg((abs(head_horizontal_mm) <= $across_mm
+                    AND abs(head_vertical_mm) <= $up_mm)::INT) AS within
+            FROM track WHERE {{within}} AND {_GUIDED}
             GROUP BY floor(chainage_m / {_CELL_M})
         ), size AS (SELECT greatest(max(m) - min(m), 1) / {BINS} AS width FROM cells)
         SELECT avg(m) AS chainage_m, min(m) AS first, max(m) AS last {per_bin},
@@ -121,6 +121,13 @@ def deviations(archive: Archive, machine: Machine, stretch: Stretch) -> pl.DataF
         up_mm=limits.tolerance_vertical_mm,
         stale_s=limits.stale_guidance_s,
     )
+
+
+def by_meter(bins: pl.DataFrame) -> pl.DataFrame:
+    """Means over a meter or more: single guidance readings scatter far more than a tunnel does."""
+    means = pl.col("chainage_m", "horizontal", "vertical", "horizontal_tail", "vertical_tail").mean()
+    meters = bins.group_by(meter=pl.col("chainage_m").floor(), maintain_order=True)
+    return meters.agg(pl.min("first"), pl.max("last"), means)
 
 
 def deviation_summary(bins: pl.DataFrame) -> dict[str, float]:
@@ -144,8 +151,7 @@ def as_built(archive: Archive, machine: Machine, stretch: Stretch) -> pl.DataFra
     sql = f"""
         SELECT avg(chainage_m) AS chainage_m, max(ring) AS ring, max(time) AS time,
             avg(head_horizontal_mm) AS horizontal_mm, avg(head_vertical_mm) AS vertical_mm
-        FROM track WHERE {{within}} AND {_GUIDED} AND chainage_m IS NOT NULL
-            AND head_horizontal_mm IS NOT NULL AND head_vertical_mm IS NOT NULL
+        FROM track WHERE {{within}} AND {_GUIDED}
         GROUP BY floor(chainage_m / {_AS_BUILT_EVERY_M}) ORDER BY 1"""
     points = stretch.query(archive, machine, sql, stale_s=machine.steering.stale_guidance_s)
     if not machine.axis.elements:
