@@ -1,0 +1,1 @@
+"""Borewise against its peers. ``python -m benchmarks --help`` says how to run them."""
