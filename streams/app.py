@@ -13,8 +13,8 @@ from streams.connection import Connection
 from streams.feeding import SESSION_S
 from streams.topics import MOST_MESSAGE_BYTES, Topics
 
-#: With no frame from Faust for this long, the agent looks for itself whether any are waiting.
-_QUIET_S = 2.0
+#: When frames wait and Faust delivers none for this long, the agent reads them itself.
+_OVERDUE_S = 2.0
 
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
@@ -95,6 +95,9 @@ class FrameApp:
         )
 
     async def tend(self) -> None:
-        if not self.app.rebalancing:
-            quiet = time.monotonic() - self._handled_at > _QUIET_S
-            await self._agent.tend({number: end * quiet for number, end in self._ends().items()})
+        if self.app.rebalancing:
+            return
+        if not self.lag:
+            self._handled_at = time.monotonic()
+        overdue = time.monotonic() - self._handled_at > _OVERDUE_S
+        await self._agent.tend({number: end * overdue for number, end in self._ends().items()})

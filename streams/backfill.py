@@ -64,6 +64,12 @@ class Backfill:
             self._recompute(live)
             return added
 
+    def recompute_all(self) -> None:
+        with self._alone():
+            with self._archive.writing() as writer:
+                writer.note("owed from", self._machine.name, b"%d" % NO_TIME)
+            self._recompute(live=False)
+
     @contextmanager
     def _alone(self) -> Iterator[None]:
         lock = FileLock(self._project.folder / "import.lock")

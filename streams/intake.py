@@ -15,7 +15,7 @@ from storage.mapping_store import add_mapping, entries_of_records, load_mapping
 from storage.project import Project
 from streams import metrics
 from streams.frames import Frame, Part, Rejection
-from streams.records import RecordDecoder, Refusal, parse_json
+from streams.records import NOT_AN_OBJECT, RecordDecoder, Refusal, parse_json
 from streams.topics import Topics
 from tunneling.errors import BorewiseError
 from tunneling.model import Task
@@ -59,16 +59,8 @@ class Intake:
             by_key: dict[bytes | None, list[Any]] = defaultdict(list)
             for record in fetched[place]:
                 by_key[record.key].append(record)
-            for key, records in by_key.items():
-                machine = self._machines.get(key or b"")
-                if machine is None:
-                    reason = "The site has no such machine." if key else "The record has no key."
-                    reason += " A record's key is its machine's name in the site file."
-                    refusals = [Refusal(record, None, reason) for record in range(len(records))]
-                elif place.topic == self._topics["mapping"]:
-                    refusals = list(self._store_mapping(machine, records))
-                else:
-                    refusals = list(self._convert(machine, records, blocks[machine.name]))
+            for records in by_key.values():
+                refusals = self._take(records, blocks)
                 rejected += [_rejection(records[each.record], each) for each in refusals]
         self._look_for_changes()
 
@@ -90,6 +82,33 @@ class Intake:
                 frames[self._topics.partition("frames", some[0].machine)].append(Frame([], some))
         return frames
 
+    def _take(self, records: list[Any], blocks: dict[str, list[Rows]]) -> list[Refusal]:
+        """Records of one topic and key."""
+        key, topic = records[0].key, records[0].topic
+        if (machine := self._machines.get(key or b"")) is None:
+            reason = "The site has no such machine." if key else "The record has no key."
+            reason += " A record's key is its machine's name in the site file."
+            return [Refusal(record, None, reason) for record in range(len(records))]
+        try:
+            if topic == self._topics["mapping"]:
+                return list(self._store_mapping(machine, records))
+            rows: list[Rows] = []
+            refusals = list(self._convert(machine, records, rows))
+        except OSError:
+            raise
+        except Exception as error:
+            # Whatever it is, it would come again on each restart and hold up every machine.
+            if len(records) == 1:
+                log.error("A record of %r could not be read: %r", machine.name, error)
+                return [Refusal(0, None, f"The record could not be read: {error!r}")]
+            return [
+                refusal._replace(record=place)
+                for place, record in enumerate(records)
+                for refusal in self._take([record], blocks)
+            ]
+        blocks[machine.name] += rows
+        return refusals
+
     def _convert(self, machine: Machine, records: list[Any], into: list[Rows]) -> Iterator[Refusal]:
         feed = records[0].topic, machine.name
         if (decoder := self._decoders.get(feed)) is None:
@@ -108,7 +127,10 @@ class Intake:
     def _store_mapping(self, machine: Machine, records: list[Any]) -> Iterator[Refusal]:
         for place, record in enumerate(records):
             try:
-                entries = entries_of_records(machine, parse_json(record.value))
+                rows = parse_json(record.value)
+                if not all(isinstance(row, dict) for row in rows):
+                    raise ValueError(NOT_AN_OBJECT)
+                entries = entries_of_records(machine, rows)
             except (BorewiseError, ValueError) as error:
                 yield Refusal(place, None, str(error))
             else:

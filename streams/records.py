@@ -22,6 +22,7 @@ from tunneling.site import Machine
 MOST_RECORD_BYTES = 1_000_000
 MOST_ROWS = 5_000
 MOST_TAGS = 2_000
+NOT_AN_OBJECT = "A row is a JSON object of tags and values."
 _LONGEST_TAG = 200
 _Cell = float | str | bool | None
 
@@ -127,7 +128,7 @@ class RecordDecoder:
 
     def _fault(self, row: Any) -> str | None:
         if not isinstance(row, dict):
-            return "A row is a JSON object of tags and values."
+            return NOT_AN_OBJECT
         if len(row) > MOST_TAGS:
             return f"The row has more than {MOST_TAGS:,} tags."
         tags = {plain(tag) for tag in row}

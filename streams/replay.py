@@ -125,7 +125,10 @@ def staged(paths: Sequence[Path], machine: Machine, summary: Summary) -> Iterato
 @contextmanager
 def producing(connection: Connection) -> Iterator[Any]:
     try:
-        producer = KafkaProducer(**connection.options, acks="all", enable_idempotence=True)
+        # One request at a time: a new topic can refuse the first and take the second.
+        producer = KafkaProducer(
+            **connection.options, acks="all", max_in_flight_requests_per_connection=1
+        )
         try:
             yield producer
         finally:

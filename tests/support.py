@@ -1,13 +1,14 @@
 """What tests of several packages share."""
 
 import os
-import socket
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import pytest
+
+from scripts.local_kafka import free_port  # noqa: F401
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
@@ -34,10 +35,27 @@ def borewise(*arguments, fails=False, timeout=300, **options):
     return done
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+class Background(subprocess.Popen):
+    """The command, left running."""
+
+    def __init__(self, arguments, log, command=BOREWISE, **options):
+        self.log = log
+        with log.open("wb") as file:
+            super().__init__([*command, *map(str, arguments)], stdout=file, stderr=file, **options)
+
+    @property
+    def output(self):
+        return self.log.read_text(errors="replace")
+
+    def says(self, text, timeout=120):
+        wait_for(lambda: text in self.output or self.poll() is not None, repr(text), timeout)
+        assert text in self.output, self.output
+        return self
+
+    def stop(self):
+        self.terminate()
+        assert self.wait(60) == 0, self.output
+        assert "Traceback" not in self.output
 
 
 def wait_for(condition, what, timeout=90):

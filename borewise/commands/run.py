@@ -13,15 +13,21 @@ from borewise.messages import open_site
 @options.site_file
 @options.machine_name
 @options.follow
+@click.option(
+    "--recompute",
+    is_flag=True,
+    help="First cut all archived rows again, such as after late rows or a change of settings.",
+)
 def run(
     logs: tuple[Path, ...],
     folder: Path,
     site_file: Path | None,
     machine_name: str | None,
     follow: bool,
+    recompute: bool,
 ) -> None:
     """Put logs (files or folders) through the pipeline into the archive, with no broker."""
-    if not logs:
+    if not logs and (follow or not recompute):
         raise click.UsageError("Name at least one log, or a folder of logs.")
     from storage.health import beating
     from storage.logs.summary import Summary
@@ -31,6 +37,8 @@ def run(
     project, site = open_site(folder, site_file)
     machine = site.machine(machine_name)
     backfill = Backfill(project, machine)
+    if recompute:
+        backfill.recompute_all()
     if follow:
         logging.basicConfig(format="%(asctime)s %(message)s")
         click.echo("Following. Ctrl-C stops, and the same command resumes.", err=True)
@@ -43,7 +51,7 @@ def run(
                 lambda blocks, live: backfill.add((block.rows for block in blocks), live),
             )
         click.echo(summary)
-    else:
+    elif logs:
         added = backfill.import_logs(logs, summary := Summary())
         click.echo(summary)
         if not summary.kept:

@@ -40,7 +40,14 @@ def show(folder: Path, broker: str | None, headless: bool) -> None:
     stopping, project = until_stopped(), Project(folder)
     start_ms = int((time.time() - _HISTORY_ROWS * _PERIOD_S) // 3600) * 3_600_000
     scenarios = [
-        Scenario(kind=kind, period_s=_PERIOD_S, start_ms=start_ms, boring_share=0.8, run_m=8.0)
+        Scenario(
+            kind=kind,
+            period_s=_PERIOD_S,
+            start_ms=start_ms,
+            boring_share=0.8,
+            run_m=8.0,
+            mapping_lag_m=3.0,
+        )
         for kind in ("gripper", "shield")
     ]
     # New topics each time: a worker would pass over times that it has seen in an earlier demo.
