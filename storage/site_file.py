@@ -43,7 +43,7 @@ def parse_site(text: str, path: Path) -> Site:
     except (ValueError, RecursionError) as error:
         raise BorewiseError(f"This is not valid TOML: {error}.") from error
     version = table.pop("format", FORMAT)
-    if version != FORMAT:
+    if str(version) != str(FORMAT):
         raise BorewiseError(
             f"It has format {version!r}, and this Borewise reads format {FORMAT}. "
             "A newer format needs a newer Borewise."

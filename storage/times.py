@@ -64,10 +64,8 @@ def parts_of(time: Cells, date: Cells | None = None) -> Ints:
 
 
 def _column_parts(cells: Cells) -> Ints:
-    if cells.text is None:
-        parts = np.full((5, len(cells.numbers)), NONE)
-    else:
-        parts = time_parts(cells.text)
+    text = cells.text
+    parts = np.full((5, len(cells.numbers)), NONE) if text is None else time_parts(text)
     if _of_numbers(cells.numbers, parts):
         compact = np.flatnonzero(parts[0] == NONE + 1)
         parts[:, compact] = time_parts(

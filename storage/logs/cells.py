@@ -1,7 +1,6 @@
 """Text cells to numbers, whichever way the numbers are spelled."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -11,70 +10,87 @@ from tunneling.arrays import Floats, Ints
 from tunneling.errors import BorewiseError
 from tunneling.rows import RawRows
 
-_GROUPED = r"[1-9]\d{0,2}(%s\d{3})+"
-_SPACE = "[ '’\u00a0\u202f\u2009]"
-_EXPONENT = r"([eE][-+]?\d+)?$"
-_WITH_POINT = rf"^[-+]?(\d*|{_GROUPED % ','}|{_GROUPED % _SPACE})(\.\d*)?{_EXPONENT}"
-_WITH_COMMA = rf"^[-+]?(\d*|{_GROUPED % '[.]'}|{_GROUPED % _SPACE})(,\d*)?{_EXPONENT}"
-_NUMERALS = r"^[\s'−－+-]*[.,]?\d[\d.,．\s'’]*([eE][-+]?\d+)?\s*$"
+_SPACE = "[ '’]"
+_NUMERALS = r"^[\s'(−－+-]*[.,]?\d[\d.,．\s'’]*([eE][-−+]?\d+)?[)-]?\s*$"
 _UNTIDY = r"(?i)^\s|\s$|^(|[-+]?(nan|inf))$"
 _TOTALS = re.compile(
     r"((grand|sub)?totals?|sum|average|mean|summe|gesamt|mittelwert|合计|总计|小计|平均值?):?"
 )
 
 
-@dataclass
+def _spelled(decimal: str, thousands: str) -> str:
+    grouped = rf"[1-9]\d{{0,2}}((\{thousands}\d{{3}})+|({_SPACE}\d{{3}})+)"
+    return rf"^[-+]?(\d*|{grouped})(\{decimal}\d*)?([eE][-+]?\d+)?$"
+
+
+_SPELLED = {".": _spelled(".", ","), ",": _spelled(",", ".")}
+
+
 class Decimals:
     """A file's decimal mark. Only 1,234 and 1.234 need it: other numbers show their own."""
 
-    mark: str | None = None
+    def __init__(self, stated: str | None = None) -> None:
+        self._stated = stated
+        #: How many spellings have shown each mark.
+        self._shown = {".": 0, ",": 0}
 
-    def numbers(self, cells: pl.Series) -> Floats:
-        """NaN where a cell holds no number."""
-        odd = cells.str.contains(_NUMERALS).fill_null(False)
-        if not odd.any():
-            return np.full(len(cells), np.nan)
+    @property
+    def commas(self) -> bool:
+        """Whether 1.234 may be anything but what a plain parser takes it for."""
+        return self._stated == "," if self._stated else self._shown[","] > 0
+
+    def numbers(self, *columns: pl.Series) -> Floats:
+        """One line a column; NaN where a cell holds no number."""
+        cells = pl.concat([column.rename("") for column in columns])
+        numerals = cells.str.contains(_NUMERALS).fill_null(False)
+        if not numerals.any():
+            return np.full((len(columns), len(columns[0])), np.nan)
         numbers = cells.cast(pl.Float64, strict=False)
-        if self.mark != ",":
-            odd &= numbers.is_null()
+        odd = numerals & numbers.is_null()
+        # Logs repeat their values, so each spelling is looked at once.
+        some = cells.gather_every(len(cells) // 2_000 + 1)
+        shown = _marks_shown(_bare(pl.concat([cells.filter(odd), some]).unique()))
+        self._shown = {mark: self._shown[mark] + shown[mark] for mark in shown}
+        if all(self._shown.values()) and len(columns) > 1 and not self._stated:
+            return np.concatenate([self.numbers(column) for column in columns])
+        # Where a file mixes both marks, a column that shows only one keeps it.
+        counts = shown if any(shown.values()) and not all(shown.values()) else self._shown
+        mark = self._stated or (max(counts, key=counts.__getitem__) if any(counts.values()) else "")
+        odd = numerals if mark == "," else odd
         if odd.any():
-            # Logs repeat their values, so each spelling is looked at once.
-            spellings = self._read(cells, cells.filter(odd).unique())
-            numbers = pl.select(
-                pl.when(odd).then(cells.replace_strict(*spellings, default=None)).otherwise(numbers)
-            ).to_series()
-        elif self.mark is None and _shows_point(cells.head(10_000)):
-            self.mark = "."
-        return finite(numbers.to_numpy(writable=True))
-
-    def _read(self, every: pl.Series, spellings: pl.Series) -> tuple[pl.Series, pl.Series]:
-        bare = spellings.str.strip_chars().str.strip_prefix("'").str.replace("−", "-")
-        bare = bare.str.normalize("NFKC")
-        point, comma = bare.str.contains(_WITH_POINT), bare.str.contains(_WITH_COMMA)
-        if self.mark is None:
-            if (comma & ~point).any() and not _shows_point(every):
-                self.mark = ","
-                return self._read(every, every.drop_nulls().unique())
-            if (point & ~comma).any() or _shows_point(every):
-                self.mark = "."
-            elif len(unclear := bare.filter(point & comma & bare.str.contains(","))):
-                raise BorewiseError(
-                    f"The comma in {unclear[0]!r} may mark decimals or thousands. Save the file "
-                    "without thousands separators and with decimal points, or set files.decimal to "
-                    '"," or "." in the site file.'
-                )
-        by_comma = comma & (~point | (self.mark == ","))
-        digits = pl.select(
-            pl.when(by_comma)
-            .then(bare.str.replace_all(rf"\.|{_SPACE}", "").str.replace(",", "."))
-            .when(point)
-            .then(bare.str.replace_all(f",|{_SPACE}", ""))
-        ).to_series()
-        return spellings, digits.cast(pl.Float64, strict=False)
+            spellings = cells.filter(odd).unique()
+            read = cells.replace_strict(spellings, _read(_bare(spellings), mark), default=None)
+            numbers = read.zip_with(odd, numbers)
+        return finite(numbers.to_numpy(writable=True)).reshape(len(columns), -1)
 
 
-def _shows_point(cells: pl.Series) -> bool:
-    return bool(cells.str.contains(r"^[-+]?(\d*\.(\d\d?|\d{4,})|(0|\d{4,})\.\d+)$").any())
+def _bare(spellings: pl.Series) -> pl.Series:
+    """With a plain minus sign in front, also for (1.5) and 1.5-."""
+    cell = pl.first().str.normalize("NFKC").str.strip_chars().str.strip_prefix("'")
+    cell = cell.str.replace_all("−", "-").str.replace(r"^(?:\((.+)\)|(.+)-)$", "-${1}${2}")
+    return spellings.to_frame().select(cell).to_series()
+
+
+def _marks_shown(bare: pl.Series) -> dict[str, int]:
+    point, comma = (bare.str.contains(_SPELLED[mark]) for mark in ".,")
+    return {".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())}
+
+
+def _read(bare: pl.Series, mark: str) -> pl.Series:
+    point, comma = (bare.str.contains(_SPELLED[each]) for each in ".,")
+    if not mark and len(unclear := bare.filter(point & comma & bare.str.contains(","))):
+        raise BorewiseError(
+            f"The comma in {unclear[0]!r} may mark decimals or thousands. Save the file with "
+            'decimal points and no thousands separators, or set files.decimal to "," or "." in '
+            "the site file."
+        )
+    digits = (
+        pl.when(comma & (~point | (mark == ",")))
+        .then(bare.str.replace_all(rf"\.|{_SPACE}", "").str.replace(",", "."))
+        .when(point)
+        .then(bare.str.replace_all(f",|{_SPACE}", ""))
+    )
+    return pl.select(digits).to_series().cast(pl.Float64, strict=False)
 
 
 def finite(numbers: Floats) -> Floats:
@@ -156,7 +172,7 @@ def raw_of_cells(
     faults: dict[int, str],
 ) -> RawRows:
     """From one series of text a tag."""
-    numbers = decimals.numbers(pl.concat(cells)).reshape(len(tags), -1)
+    numbers = decimals.numbers(*cells)
     columns = dict(zip(tags, cells, strict=True))
     return raw_rows(tags, numbers, columns, file, lines, faults)
 

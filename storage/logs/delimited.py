@@ -82,7 +82,7 @@ class Delimited:
         cells = list({cell for row in rows for cell in row} - {""})
         words = set(cells)
         with suppress(BorewiseError):  # The first block may yet show the decimal mark.
-            numbers = self.decimals.numbers(pl.Series(cells, dtype=pl.String))
+            numbers = self.decimals.numbers(pl.Series(cells, dtype=pl.String))[0]
             words = set(compress(cells, np.isnan(numbers)))
         #: The columns known to hold text. The rest are parsed straight into numbers.
         self._wordy = {
@@ -123,7 +123,7 @@ class Delimited:
     def _with_polars(self, data: bytes, lines: Ints) -> RawRows | None:
         """None where stray quotes or cells of several lines need the slower reader."""
         tags = self.header.tags
-        quick = self.decimals.mark != ","
+        quick = not self.decimals.commas
         frame = self._frame(data, self._wordy) if quick else None
         if frame is None:
             quick, frame = False, self._frame(data, set(tags))
@@ -141,9 +141,11 @@ class Delimited:
         for line, tag, column in zip(numbers, tags, columns, strict=True):
             if tag in self._wordy:
                 cells[tag] = column
-                line[:] = self.decimals.numbers(column)
+                line[:] = self.decimals.numbers(column)[0]
             else:
                 line[:] = column.to_numpy()
+        if self.decimals.commas:  # Shown only now, in a column of text.
+            return self._with_polars(data, lines)
         return raw_rows(tags, finite(numbers), cells, self._text.file, lines, faults)
 
     def _frame(self, data: bytes, wordy: set[str]) -> pl.DataFrame | None:

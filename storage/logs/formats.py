@@ -30,7 +30,8 @@ def json_blocks(text: TextFile, cursor: Cursor, size: int, decimals: Decimals) -
         rows: list[_Row] = []
         lines, faults = [], {}
         for number, line in enumerate(chunk.data.split(b"\n"), chunk.first_line):
-            if not line.strip():
+            line = line.strip().removesuffix(b",")
+            if line in (b"", b"[", b"]"):
                 continue
             try:
                 # Python writes an empty cell as NaN, which is not JSON.
@@ -52,7 +53,7 @@ def json_blocks(text: TextFile, cursor: Cursor, size: int, decimals: Decimals) -
                 else:
                     words = [None if cell is None else str(cell) for cell in column]
                     cells[tags[place]] = pl.Series(words, dtype=pl.String)
-                    numbers[place] = decimals.numbers(cells[tags[place]])
+                    numbers[place] = decimals.numbers(cells[tags[place]])[0]
             faulty = {at - start: why for at, why in faults.items() if 0 <= at - start < step}
             where = np.array(lines[start : start + step])
             yield raw_rows(tags, numbers, cells, text.file, where, faulty)
@@ -81,7 +82,7 @@ def parquet_blocks(file: LogFile, decimals: Decimals, size: int) -> Iterator[Raw
                     else:
                         timed = column.dtype.is_temporal()
                         cells[tag] = column.dt.to_string() if timed else column.cast(pl.String)
-                        line[:] = np.nan if timed else decimals.numbers(cells[tag])
+                        line[:] = np.nan if timed else decimals.numbers(cells[tag])[0]
                 yield raw_rows(
                     tags, finite(numbers), cells, file, np.arange(len(batch)) + start, {}
                 )
@@ -146,10 +147,9 @@ def sheet_rows(
     columns = text[header.body :].get_columns()[which]
     numbers: Floats = exact[header.body :].to_numpy(order="fortran", writable=True).T[which]
     # A stored number has a point whatever the workbook's language. Text may have a comma.
-    for line, column in zip(numbers, columns, strict=True):
-        stored = column.cast(pl.Float64, strict=False).is_not_null()
-        if stored.sum() < column.count():
-            line[~stored.to_numpy()] = decimals.numbers(column.filter(~stored))
+    cells = pl.concat([column.rename("") for column in columns])
+    typed = cells.cast(pl.Float64, strict=False).is_null()
+    numbers = np.ascontiguousarray(numbers)
+    numbers[typed.to_numpy().reshape(numbers.shape)] = decimals.numbers(cells.filter(typed))[0]
     lines: Ints = np.arange(header.body, len(text)) + 1
-    cells = dict(zip(tags, columns, strict=True))
-    return raw_rows(tags, finite(np.ascontiguousarray(numbers)), cells, file, lines, {})
+    return raw_rows(tags, finite(numbers), dict(zip(tags, columns, strict=True)), file, lines, {})

@@ -19,7 +19,8 @@ _NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?")
 @lru_cache(maxsize=20_000)
 def plain(tag: str) -> str:
     """What spellings of one tag share: they differ in case, spacing and full-width forms."""
-    return re.sub(r"[\s_\ufeff\u200b]", "", unicodedata.normalize("NFKC", tag).casefold())
+    tag = re.sub(r"[\s_\ufeff\u200b]", "", unicodedata.normalize("NFKC", tag).casefold())
+    return tag[:-2] if re.fullmatch(r"\d+\.0", tag) else tag
 
 
 def is_one_of(columns: Iterable[str]) -> IsName:
@@ -64,7 +65,7 @@ def _is_unit_row(row: Sequence[str]) -> bool:
     cells = [cell.strip() for cell in row if cell.strip()]
     if any(_NUMBER.fullmatch(cell) or re.search(r"\d\d", cell) for cell in cells):
         return False
-    return any(unit_named(cell) or cell[0] in "([（" for cell in cells)
+    return any(unit_named(cell) or cell[0] in "([（" or cell in "-–" for cell in cells)
 
 
 def find_header(rows: Sequence[Sequence[str]], is_name: IsName) -> Header | None:

@@ -62,7 +62,7 @@ class LogImport:
         machine = self._machine
         has = f"Its columns are: {_listed(tags)}."
         if self._head.faults and not tags:
-            raise NotALogError(f"Its first line is {self._head.faults[0]}.")
+            raise NotALogError("It is not JSON Lines, which has one flat object on each line.")
         if not len(plan.terms):
             raise NotALogError(
                 f"It has none of the site file's columns ({_listed(machine.columns)}). {has}"

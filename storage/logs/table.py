@@ -46,7 +46,7 @@ def _grids(file: LogFile, is_name: IsName) -> list[Grid]:
         data = stream.read(MOST_BYTES + 1)
     if len(data) > MOST_BYTES:
         raise BorewiseError(f"A table may have at most {MOST_BYTES // 10**6} MB.")
-    text = decode(data).replace("\r\n", "\n").replace("\r", "\n")
+    text = decode(data)
     rows = [row for _, row in split_rows(text, find_separator(text, is_name))]
     width = len(unique_tags([""] * max(map(len, rows), default=0)))
     if width * len(rows) > limits.MOST_SHEET_CELLS:
@@ -76,5 +76,4 @@ def read_table(path: Path | str, is_name: IsName = _nothing) -> Table:
 
 def read_numbers(*columns: pl.Series) -> Floats:
     """One line a column; NaN where a cell is no number. The columns share a decimal mark."""
-    cells = pl.concat([column.cast(pl.String).rename("") for column in columns])
-    return Decimals().numbers(cells).reshape(len(columns), -1)
+    return Decimals().numbers(*(column.cast(pl.String) for column in columns))

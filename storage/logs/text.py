@@ -28,4 +28,6 @@ def encoding_named(name: str) -> str:
 
 
 def decode(data: bytes) -> str:
-    return data.decode(encoding_of(data)).removeprefix("\ufeff")
+    """With every kind of line end as a line feed."""
+    text = data.decode(encoding_of(data)).removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
