@@ -95,18 +95,10 @@ def _axis(points: dict[str, Floats], lines: Ints) -> Axis:
     station_m, equations = _stations(arc_lengths(easting, northing), points["chainage"])
     known = ~np.isnan(elevation)
     return Axis(
-        elements=fit_plan(station_m, easting, northing, _tolerance(np.append(easting, northing))),
-        slopes=fit_profile(station_m[known], elevation[known], _tolerance(elevation[known]))
-        if known.sum() > 1
-        else (),
+        elements=fit_plan(station_m, easting, northing),
+        slopes=fit_profile(station_m[known], elevation[known]) if known.sum() > 1 else (),
         equations=equations,
     )
-
-
-def _tolerance(meters: Floats) -> float:
-    """How far a point may be missed: a little more than its rounding."""
-    in_centimeters = np.abs(meters - meters.round(2)).max() < 1e-6
-    return 0.012 if in_centimeters else 0.0012
 
 
 def _stations(lengths_m: Floats, chainage_m: Floats) -> tuple[Floats, tuple[Equation, ...]]:

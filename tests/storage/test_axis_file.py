@@ -212,6 +212,18 @@ def test_a_coordinate_list_gives_the_axis_and_a_smooth_curvature(read, every_m, 
     assert np.quantile(wrong, 0.98) < 1e-4
 
 
+def test_scatter_in_a_list_does_not_show_as_tight_curves(read):
+    easting = np.random.default_rng(0).normal(0, 0.004, 500)
+    axis = read("E,N\n" + "".join(f"{e:.3f},{n}\n" for n, e in enumerate(easting)), ".csv")
+    assert np.abs(axis.curvature(np.arange(500.0), 1)[0]).mean() < 1 / 5000
+
+
+def test_a_tight_curve_in_a_dense_list_is_followed(read):
+    true, chainage_m = read(document(BEND.replace("00", "0"))), np.arange(0, 41.0)
+    text = listing(chainage_m, true)
+    close(read(text, ".csv").position(chainage_m)[:2], true.position(chainage_m)[:2], 0.005)
+
+
 def test_a_straight_given_by_its_ends_stays_straight(read):
     true = design_axis(0)
     chainage_m = np.arange(1000.0, 2500, 5)

@@ -14,6 +14,8 @@ from tunneling.arrays import Flags, Floats, Ints
 _KNOT_SPACING_M = 10.0
 #: Lists give a straight by its ends: a gap this long, or one of 30 m next to a third as long.
 _STRAIGHT_M = 100.0
+#: The least and the most by which a point may be missed.
+_TOLERANCE_M = (0.0015, 0.03)
 
 _Piece = TypeVar("_Piece", Element, Slope)
 
@@ -26,9 +28,7 @@ def arc_lengths(easting: Floats, northing: Floats) -> Floats:
     return lengths_m
 
 
-def fit_plan(
-    station_m: Floats, easting: Floats, northing: Floats, tolerance_m: float
-) -> tuple[Element, ...]:
+def fit_plan(station_m: Floats, easting: Floats, northing: Floats) -> tuple[Element, ...]:
     from pyclothoids import Clothoid
 
     def fit(knots: Ints, straight: Flags) -> tuple[Element, ...]:
@@ -55,10 +55,10 @@ def fit_plan(
         east, north, _ = Plan(elements).locate(station_m)
         return np.hypot(east - easting, north - northing)
 
-    return _refine(station_m, tolerance_m, fit, miss)
+    return _refine(station_m, fit, miss)
 
 
-def fit_profile(station_m: Floats, elevation_m: Floats, tolerance_m: float) -> tuple[Slope, ...]:
+def fit_profile(station_m: Floats, elevation_m: Floats) -> tuple[Slope, ...]:
     """Two parabolas from each knot to the next, so that the grade has no jumps."""
 
     def fit(knots: Ints, straight: Flags) -> tuple[Slope, ...]:
@@ -76,12 +76,11 @@ def fit_profile(station_m: Floats, elevation_m: Floats, tolerance_m: float) -> t
     def miss(slopes: tuple[Slope, ...]) -> Floats:
         return np.abs(Profile(slopes).locate(station_m)[0] - elevation_m)
 
-    return _refine(station_m, tolerance_m, fit, miss)
+    return _refine(station_m, fit, miss)
 
 
 def _refine(
     station_m: Floats,
-    tolerance_m: float,
     fit: Callable[[Ints, Flags], tuple[_Piece, ...]],
     miss: Callable[[tuple[_Piece, ...]], Floats],
 ) -> tuple[_Piece, ...]:
@@ -94,7 +93,12 @@ def _refine(
     while True:
         knots = np.flatnonzero(chosen)
         pieces = fit(knots, straight[knots[:-1]])
-        missed = np.flatnonzero((miss(pieces) > tolerance_m) & ~chosen)
+        between = np.flatnonzero(~chosen)
+        if not len(between):
+            return pieces
+        misses_m = miss(pieces)[between]
+        # The usual miss is the list's own rounding or scatter, which the axis must not follow.
+        missed = between[misses_m > np.clip(6 * np.median(misses_m), *_TOLERANCE_M)]
         if not len(missed):
             return pieces
         after = knots.searchsorted(missed)
