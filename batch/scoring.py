@@ -102,7 +102,9 @@ def score_table(scores: Scores, measures: Sequence[str] = ()) -> pl.DataFrame:
     """A row a method, with those measures or else all, as text with their ranges."""
     every = dict.fromkeys(name for each in scores.values() for name in each)
     ends = {f"{name}_{end}" for name in every for end in ("low", "high")}
-    names = measures or [name for name in every if name not in ends]
+    names = [name for name in measures if name in every] or [
+        name for name in every if name not in ends
+    ]
 
     def cell(taken: dict[str, float], name: str) -> str:
         low, high = taken.get(f"{name}_low"), taken.get(f"{name}_high")
@@ -113,10 +115,19 @@ def score_table(scores: Scores, measures: Sequence[str] = ()) -> pl.DataFrame:
     return pl.DataFrame({"method": list(scores), **columns})
 
 
+def score_lines(scores: Scores, measures: Sequence[str]) -> list[str]:
+    """``score_table`` for a terminal, less the methods that have none of those measures."""
+    table = score_table(scores, measures)
+    rows = [tuple(table.columns), *(row for row in table.rows() if any(row[1:]))]
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
 def write_report(out: Path, title: str, sections: Mapping[str, Sequence[Part]]) -> None:
     """report.html, which opens without a network. Text is escaped."""
     page = jinja2.Environment(autoescape=True)
     page.filters["text"] = _text
+    page.tests["figure"] = lambda part: isinstance(part, go.Figure)
     html = page.from_string(_PAGE).render(
         title=title, sections=sections, plotly=plotly.offline.get_plotlyjs()
     )
@@ -145,7 +156,7 @@ th:first-child, td:first-child { text-align: left }
 {% for heading, parts in sections.items() %}<h2>{{ heading }}</h2>
 {% for part in parts %}
 {% if part is string %}<p>{{ part }}</p>
-{% elif part.to_html is defined %}{{ part.to_html(full_html=False, include_plotlyjs=False,
+{% elif part is figure %}{{ part.to_html(full_html=False, include_plotlyjs=False,
   default_height="480px") | safe }}
 {% else %}<table><tr>{% for name in part.columns %}<th>{{ name }}</th>{% endfor %}</tr>
 {% for row in part.rows() %}<tr>{% for cell in row %}<td>{{ cell | text }}</td>{% endfor %}</tr>

@@ -67,7 +67,10 @@ def _join(trees: list[_Tree], base: Floats) -> Trees:
         np.concatenate(parts) for parts in zip(*trees, strict=True)
     )
     left, right = (side.astype(np.int64) + np.repeat(roots, sizes) for side in (left, right))
-    nodes = np.column_stack([feature, left, right, np.where(missing_left, left, right)])
-    nodes[is_leaf] = -1
-    nodes[is_leaf, 1] = np.arange(is_leaf.sum())
-    return Trees(roots.astype(np.int32), nodes.astype(np.int32), thresholds, values[is_leaf], base)
+    missing = np.where(missing_left, left, right)
+    nodes = np.column_stack([feature, left, right, missing, np.cumsum(is_leaf) - is_leaf])
+    nodes[is_leaf, 0] = 0
+    nodes[is_leaf, 1:4] = np.flatnonzero(is_leaf)[:, None]
+    return Trees(
+        roots.astype(np.uint32), nodes.astype(np.uint32), thresholds, values[is_leaf], base
+    )
