@@ -118,10 +118,23 @@ class Registry:
     def load(self, machine: str, task: Task, version: str) -> Model:
         cached = self._models.setdefault((machine, task), {})
         if (model := cached.get(version)) is None:
-            model = cached[version] = self._read_model(machine, task, version)
+            card, weights = self._read_version(machine, task, version)
+            arrays = safetensors.numpy.load(weights)
+            model = cached[version] = Model(card.settings, arrays, card.trained_until, version)
             for old in list(cached)[: -self._CACHED_VERSIONS]:
                 cached.pop(old, None)
         return model
+
+    def card(self, machine: str, task: Task, version: str) -> Card:
+        return self._read_version(machine, task, version)[0]
+
+    def fault(self, machine: str, task: Task, version: str) -> str | None:
+        """Why that version, as it is on the disk now, cannot be served."""
+        try:
+            self._read_version(machine, task, version)
+        except BorewiseError as error:
+            return str(error)
+        return None
 
     def machines(self) -> list[str]:
         """The machines that have any version."""
@@ -135,8 +148,6 @@ class Registry:
 
     def add(self, machine: str, task: Task, model: Model, trial: Trial) -> Card:
         """Store a version. It is served if its trial promotes it and no version is pinned."""
-        if not all(np.isfinite(score) for score in trial.scores.values()):
-            raise ValueError("A card's scores must be finite.")
         folder = self._machine_folder(machine) / task
         weights = safetensors.numpy.save(
             {name: np.asarray(array, order="C") for name, array in model.arrays.items()}
@@ -215,7 +226,7 @@ class Registry:
                 "it and choose the versions again with `borewise models pin`."
             ) from error
 
-    def _read_model(self, machine: str, task: Task, version: str) -> Model:
+    def _read_version(self, machine: str, task: Task, version: str) -> tuple[Card, bytes]:
         name = f"The {task} model {version} of {machine}"
         fix = "Restore it, or choose another with `borewise models`."
         if not _is_version(version):
@@ -230,7 +241,7 @@ class Registry:
             raise BorewiseError(f"{name} has a damaged card ({error}). {fix}") from error
         if _checksum(card, weights) != card.checksum:
             raise BorewiseError(f"{name} is damaged: its checksum does not match. {fix}")
-        return Model(card.settings, safetensors.numpy.load(weights), card.trained_until, version)
+        return card, weights
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -242,7 +253,7 @@ class Registry:
 
     def _point(self, machine: str, task: Task, pointer: Pointer) -> None:
         """Move the pointer, but only to a version that reads back whole from the disk."""
-        self._read_model(machine, task, pointer.history[-1])
+        self._read_version(machine, task, pointer.history[-1])
         self._save_pointer(machine, task, pointer)
 
     def _save_pointer(self, machine: str, task: Task, pointer: Pointer) -> None:
