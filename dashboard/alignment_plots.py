@@ -48,7 +48,9 @@ class Course:
         # With no design axis the drive runs north. It is turned here, to lie across the screen.
         return [east, north, height] if machine.axis.elements else [north, -east, height]
 
-    def _lines(self, shown: tuple[int, ...], edges: list[tuple[int, int]], enlarged: int) -> list[Trace]:
+    def _lines(
+        self, shown: tuple[int, ...], edges: list[tuple[int, int]], enlarged: int
+    ) -> list[Trace]:
         """In those of the coordinates, where 3 is the chainage."""
         say, bins = self._say, self._bins
 
@@ -89,7 +91,9 @@ class Course:
         across, along, _ = self._titles()
         enlarged = self._enlargement(np.ptp(self._chainage_m))
         traces = self._lines((0, 1), [(-1, 0), (1, 0)], enlarged)
-        lane = Lane(self._title(self._say("Plan"), enlarged), traces, axis=along | {"scaleanchor": "x"})
+        lane = Lane(
+            self._title(self._say("Plan"), enlarged), traces, axis=along | {"scaleanchor": "x"}
+        )
         figure = plots.stacked([lane], across, 400)
         figure["layout"]["hovermode"] = "closest"
         return figure

@@ -16,7 +16,7 @@ TRAIL_M = 10.0
 #: An alert stays on the screen while the face is this near to where it was raised.
 _ALERT_M = 2.0
 _MOST_ALERTS = 2
-_TRAIL_STEP_M = 0.25
+_TRAIL_STEP_M = 1.0
 _TRAIL_TICKS = 4000
 _TRAIL_MS = 7 * DAY_MS
 

@@ -86,7 +86,7 @@ def _reason_form(view: View, production: Production, period: Period) -> None:
     say = view.say
     # Whole stops, also where one began before the period.
     whole = production.stops(production.first_ms, period.end_ms, []).with_columns(
-        pl.col("start_time", "end_time").to_physical()
+        pl.col("start_time", "end_time").dt.epoch("ms")
     )
     whole = whole.filter(pl.col("end_time") > period.start_ms).reverse()
     whole = whole.sort(pl.col("reason") != UNEXPLAINED, maintain_order=True)

@@ -79,7 +79,7 @@ def cycles_in(cycles: pl.DataFrame, stretch: Stretch) -> pl.DataFrame:
     if not stretch.by_time:
         return cycles.filter(pl.col("chainage_m").is_between(stretch.low, stretch.high))
     start, end = pl.col("time"), pl.coalesce("end_time", "time")
-    return cycles.filter(start.to_physical() <= stretch.high, end.to_physical() >= stretch.low)
+    return cycles.filter(start.dt.epoch("ms") <= stretch.high, end.dt.epoch("ms") >= stretch.low)
 
 
 def cycle_table(cycles: pl.DataFrame) -> pl.DataFrame:
@@ -188,7 +188,9 @@ def boring_report(
         .row(0, named=True)
     )
     if machine.row_is == "sample":
-        times = cycles.select(pl.min("start_time"), pl.max("end_time")).cast(pl.Int64)
+        times = cycles.select(pl.min("start_time"), pl.max("end_time")).select(
+            pl.all().dt.epoch("ms")
+        )
         stretch = Stretch(True, *times.row(0))
     else:
         ends = cycles.select(low=pl.min("chainage_m"), high=pl.max("chainage_m")).fill_null(0)

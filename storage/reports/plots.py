@@ -71,7 +71,14 @@ def stacked(lanes: Sequence[Lane], x_axis: dict[str, Any], height: int) -> Figur
     layout: dict[str, Any] = {
         "height": height,
         "margin": {"l": 60, "r": 15, "t": 5, "b": 45},
-        "legend": {"orientation": "h", "x": 1, "xanchor": "right", "y": 1 - gap, "yanchor": "bottom", "traceorder": "normal"},
+        "legend": {
+            "orientation": "h",
+            "x": 1,
+            "xanchor": "right",
+            "y": 1 - gap,
+            "yanchor": "bottom",
+            "traceorder": "normal",
+        },
         "xaxis": {**x_axis, "anchor": f"y{numbers[-1]}"},
         "hovermode": "x",
         "barmode": "overlay",
@@ -226,7 +233,7 @@ def _phases(cycles: pl.DataFrame, low: float, high: float, say: Language) -> lis
         "start_time",
         pl.col("steady_time", "shutdown_time").fill_null(pl.col("end_time")),
         "end_time",
-    ).cast(pl.Int64)
+    ).select(pl.all().dt.epoch("ms"))
     return [
         area(
             [([a, a, b, b], [low, high, high, low]) for a, b in times[since, until].iter_rows()],

@@ -125,7 +125,9 @@ def deviations(archive: Archive, machine: Machine, stretch: Stretch) -> pl.DataF
 
 def by_meter(bins: pl.DataFrame) -> pl.DataFrame:
     """Means over a meter or more: single guidance readings scatter far more than a tunnel does."""
-    means = pl.col("chainage_m", "horizontal", "vertical", "horizontal_tail", "vertical_tail").mean()
+    means = pl.col(
+        "chainage_m", "horizontal", "vertical", "horizontal_tail", "vertical_tail"
+    ).mean()
     meters = bins.group_by(meter=pl.col("chainage_m").floor(), maintain_order=True)
     return meters.agg(pl.min("first"), pl.max("last"), means)
 

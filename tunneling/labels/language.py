@@ -52,11 +52,13 @@ def _in_chinese(text: str) -> str:
     if text in _CHINESE:
         return _CHINESE[text]
     if len(sentences := re.split(r"(?<=\.) (?=[A-Z])", text)) > 1:
-        return "".join(map(_in_chinese, sentences))
-    if not text.endswith(".") and len(parts := re.split(r"[,;] ", text)) > 1:
-        whole = _by_pattern(text) if ";" not in text else None
-        return whole or "，".join(map(_in_chinese, parts))
-    return _by_pattern(text) or text
+        return " ".join(map(_in_chinese, sentences)).replace("。 ", "。")
+    if whole := _by_pattern(text):
+        return whole
+    separator = "; " if "; " in text else ", "
+    if text.endswith(".") or separator not in text:
+        return text
+    return "，".join(map(_in_chinese, text.split(separator)))
 
 
 def _by_pattern(text: str) -> str | None:
@@ -72,7 +74,7 @@ def _patterns() -> list[tuple[re.Pattern[str], str]]:
     patterns = []
     for english in sorted(MESSAGES, key=len, reverse=True):
         if "{}" in english:
-            value = "(.+?)" if english.endswith(".") else r"((?:[^,]|,\d)+?)"
+            value = "(.+?)" if english.endswith(".") else r"((?:[^,;]|,\d)+?)"
             pattern = re.compile(value.join(map(re.escape, english.split("{}"))))
             patterns.append((pattern, MESSAGES[english]))
     return patterns
