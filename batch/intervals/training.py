@@ -10,11 +10,12 @@ from batch.intervals.states import Encoder
 from batch.trees import export_boosting
 from storage.drives import Drive
 from tunneling.arrays import Flags, Floats
+from tunneling.cleaning import learnable
 from tunneling.errors import NotEnoughDataError
 from tunneling.intervals.advisor import LoadAdvisor
 from tunneling.intervals.forecaster import Forecast, LoadModel
 from tunneling.intervals.message import column
-from tunneling.intervals.needs import LEAST_TICKS, LOADS, lacking, loads_of
+from tunneling.intervals.needs import LEAST_TICKS, LOADS, lacking, loads_of, panel_channels
 from tunneling.intervals.panel import CLOCK_S, LOAD_COLUMNS, SPEED, delay_s, panel_table
 from tunneling.intervals.regression import (
     EXTRA_TERMS,
@@ -24,13 +25,14 @@ from tunneling.intervals.regression import (
     start_filter,
 )
 from tunneling.intervals.rival import interval_score, persistence
+from tunneling.intervals.states import States
 from tunneling.model import Model
 from tunneling.site import Machine
 from tunneling.ticks import Ticks
 from tunneling.trees import Trees
 
-# The newest ticks that training reads: some 550 hours of boring at the default cadence.
-_MOST_TICKS = 200_000
+#: The newest ticks that training reads: some 550 hours of boring at the default cadence.
+MOST_TICKS = 200_000
 _TUNING_TICKS = 20_000
 # The ticks that a forecaster runs over before it is scored.
 _WARM_UP_TICKS = 2_000
@@ -41,7 +43,7 @@ def fit(drive: Drive, seed: int, quick: bool) -> Model:
     machine = drive.machine
     if reason := lacking(machine):
         raise NotEnoughDataError(reason)
-    ticks = drive.ticks.take(np.flatnonzero(drive.ticks.boring)[-_MOST_TICKS:])
+    ticks = drive.ticks.take(np.flatnonzero(drive.ticks.boring)[-MOST_TICKS:])
     if len(ticks) < LEAST_TICKS:
         raise NotEnoughDataError(
             f"Load intervals need {LEAST_TICKS} ticks of boring to learn from, besides those to "
@@ -51,9 +53,10 @@ def fit(drive: Drive, seed: int, quick: bool) -> Model:
     table = panel_table(machine, ticks)
     arrays = {}
     for load in loads_of(machine):
-        arrays |= _fit_load(table, LOAD_COLUMNS[load], delay_s(machine), seed, quick).to_arrays(
-            load
-        )
+        steady = ticks.now(LOADS[load])[cleaned(machine, ticks, load)]
+        states = Encoder(steady).states(steady)
+        fitted = _fit_load(table, LOAD_COLUMNS[load], delay_s(machine), states, seed, quick)
+        arrays |= fitted.to_arrays(load)
     step_s = float(np.median(np.diff(table[:, CLOCK_S]))) or np.inf
     settings = {
         "id": hashlib.sha256(b"".join(each.tobytes() for each in arrays.values())).hexdigest()[:16],
@@ -66,6 +69,15 @@ def fit(drive: Drive, seed: int, quick: bool) -> Model:
         },
     }
     return Model(settings, arrays, float(drive.ticks.progress[-1]))
+
+
+def cleaned(machine: Machine, ticks: Ticks, load: str) -> Flags:
+    """The ticks that the paper's states are learned from. The bands learn from start-ups too."""
+    panel = [name for name in panel_channels(machine) if np.isnan(ticks.now(name)).mean() < 0.5]
+    known: Flags = ~np.isnan(ticks.now(LOADS[load]))
+    clean = known & learnable(ticks, [LOADS[load], *panel])
+    # Pushes may be too short to show a steady phase.
+    return clean if clean.sum() >= LEAST_TICKS // 2 else known
 
 
 def forecasts(machine: Machine, model: Model, ticks: Ticks) -> dict[str, Forecast]:
@@ -122,7 +134,9 @@ def _check_alive(machine: Machine, ticks: Ticks, purpose: str) -> None:
             )
 
 
-def _fit_load(table: Floats, at: int, delay: float, seed: int, quick: bool) -> LoadModel:
+def _fit_load(
+    table: Floats, at: int, delay: float, states: States, seed: int, quick: bool
+) -> LoadModel:
     regression = _tune_regression(table[-_TUNING_TICKS:], at, delay)
     linear, units, features, state = regress(table, at, delay, regression, start_filter(regression))
     loads = table[:, at]
@@ -143,13 +157,11 @@ def _fit_load(table: Floats, at: int, delay: float, seed: int, quick: bool) -> L
     ratios = errors[held_out] / np.exp(spread.predict(features[held_out])[:, 0])
     recent = max(np.abs(ratios).mean(), 0.05)
     sides = np.maximum(np.quantile(ratios, [0.05, 0.95]) * [-1, 1] / recent, 1)
-    known = loads[~np.isnan(loads)]
-    known = known[np.abs(known - known.mean()) <= 3 * known.std()]
     return LoadModel(
         regression._replace(weights=state.weights, covariance=state.covariance),
         correction,
         spread,
-        Encoder(known).states(known),
+        states,
         np.append(sides, recent),
     )
 
