@@ -2,8 +2,9 @@
 
 import polars as pl
 
+from dashboard.charts import chart
 from dashboard.view import View
-from dashboard.widgets import chart, panel, table
+from dashboard.widgets import panel, table
 from storage.archive import Archive
 from storage.reports import plots
 from storage.reports.periods import on_site_clock

@@ -4,15 +4,20 @@ import os
 import signal
 import sys
 import threading
+from importlib.resources import files
 from pathlib import Path
 
 import streamlit as st
+from starlette.responses import FileResponse
+from starlette.routing import Route
 from streamlit import net_util
 
 from dashboard.access import guards
 from dashboard.server import password_for
 
 _LONGEST_GOODBYE_S = 5
+_PLOTLY = str(files("plotly") / "package_data" / "plotly.min.js")
+_KEEP_A_DAY = {"Cache-Control": "private, max-age=86400"}
 _SETTINGS = {
     "global.developmentMode": False,
     "browser.gatherUsageStats": False,
@@ -51,7 +56,8 @@ def serve(folder: Path, port: int, host: str, site_file: Path | None) -> None:
         app.draw(folder, site_file)
 
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    app = st.App(draw, middleware=guards(host, password_for(host), folder))
+    routes = [Route("/plotly.js", lambda _: FileResponse(_PLOTLY, headers=_KEEP_A_DAY))]
+    app = st.App(draw, routes=routes, middleware=guards(host, password_for(host), folder))
     app.run(config={**_SETTINGS, "server.address": host, "server.port": port})
 
 

@@ -37,18 +37,16 @@ def draw(view: View) -> None:
 def _try_settings(view: View, what_if: WhatIf) -> None:
     say = view.say
     sliders, results = st.columns([2, 3], gap="large")
-    settings = {
-        name: sliders.slider(
-            say.column(name),
-            low,
-            high,
-            min(max(what_if.current[name], low), high),
-            (high - low) / 100,
-            "%.1f" if high > 15 else "%.2f",
-        )
-        for name, (low, high) in what_if.supported.items()
-        if low < high
-    }
+    settings = {}
+    for name, (low, high) in what_if.supported.items():
+        now = settings[name] = min(max(what_if.current[name], low), high)
+        if low < high:
+            form = "%.1f" if high > 15 else "%.2f"
+            settings[name] = sliders.slider(
+                say.column(name), low, high, now, (high - low) / 100, form
+            )
+        else:
+            sliders.metric(say.column(name), f"{now:,.1f}")
     proposal = what_if.at(**settings)
     with results:
         with st.container(horizontal=True):
@@ -58,11 +56,9 @@ def _try_settings(view: View, what_if: WhatIf) -> None:
                     st.metric(say.column(LOADS[load]), f"{band.expected:,.0f}")
                     st.caption(f"{say('90% band')}: {band.low:,.0f} – {band.high:,.0f} {unit}")
         if not proposal.supported:
-            notice(
-                say("The machine has not been run like this lately. This is a guess."), "problem"
-            )
-        if not proposal.within_limits:
-            notice(say("The band reaches beyond the machine's limits."), "problem")
+            notice(say("The machine has not been run like this lately, so there is no answer."))
+        elif not proposal.within_limits:
+            notice(say("The band reaches beyond the machine's limits."), "warning")
         if fastest := what_if.fastest():
             named = (f"{say.column(name)} {fastest.settings[name]:,.1f}" for name in settings)
             notice(say("Fastest within the limits: {}", ", ".join(named)))

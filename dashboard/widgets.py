@@ -13,17 +13,14 @@ import streamlit as st
 from dashboard.view import View
 from storage.reports.content import for_reading
 from storage.reports.files import decimals, written
-from storage.reports.plots import Figure
 from storage.reports.series import Stretch, reach
 from tunneling.errors import BorewiseError
 
 _Arguments = ParamSpec("_Arguments")
 _LAST_M = (50, 200, 1000)
-#: Only tools that stay in the browser: Plotly's own bar also offers to upload the chart.
-_TOOLS = ["zoom2d", "pan2d", "resetScale2d", "toImage"]
 
 
-def notice(text: str, kind: Literal["info", "done", "problem"] = "info") -> None:
+def notice(text: str, kind: Literal["info", "done", "warning", "problem"] = "info") -> None:
     """What stands between backticks is shown as a command."""
     parts = escape(text).split("`")
     body = "".join(f"<code>{part}</code>" if at % 2 else part for at, part in enumerate(parts))
@@ -59,14 +56,6 @@ def wait_until(ready: Callable[[], object]) -> None:
     """Draws the whole page again once there is something to show."""
     if ready():
         st.rerun()
-
-
-def chart(figure: Figure, key: str, zoom_kept_for: object = "") -> None:
-    """The viewer's zoom lasts through refreshes, until ``zoom_kept_for`` changes."""
-    layout = figure["layout"] | {"uirevision": f"{key} {zoom_kept_for}", "font": {"size": 14}}
-    tools = ["resetCameraDefault3d", "toImage"] if "scene" in layout else _TOOLS
-    config = {"displaylogo": False, "modeBarButtons": [tools]}
-    st.plotly_chart({"data": figure["data"], "layout": layout}, key=key, config=config)
 
 
 def table(view: View, frame: pl.DataFrame, most_rows: int = 10) -> None:

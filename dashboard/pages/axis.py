@@ -7,11 +7,12 @@ import streamlit as st
 from dashboard import classes
 from dashboard.alignment_plots import Course
 from dashboard.cab import moment, screen
+from dashboard.charts import chart
 from dashboard.view import View
-from dashboard.widgets import chart, choice, choose_stretch, figures, notice, panel, stretch_now
+from dashboard.widgets import choice, choose_stretch, figures, notice, panel, stretch_now
 from storage.reports import plots, series
 from storage.reports.files import file_stem
-from storage.reports.periods import local
+from storage.reports.periods import local, utc_offset
 from storage.reports.series import Stretch
 from tunneling.labels.language import is_derived
 
@@ -78,10 +79,9 @@ def _past(view: View, covered: series.Reach | None, chosen: float | Stretch) -> 
     if view.machine.row_is == "sample" and covered.first_ms and covered.last_ms:
         # Counted on from one offset, so that a change of the clocks skips or repeats no moment.
         start_ms = covered.first_ms + -covered.first_ms % 1000
-        start = local(view.site, start_ms)
-        first = start.replace(tzinfo=None)
+        first = local(view.site, start_ms).replace(tzinfo=None)
         last = first + timedelta(seconds=max((covered.last_ms - start_ms) // 1000, 1))
-        label = f"{say('Time')} (UTC{start.isoformat()[-6:]})"
+        label = f"{say('Time')} ({utc_offset(view.site, start_ms)[1]})"
         step = timedelta(seconds=10)
         picked = st.slider(label, first, last, last, step, "YYYY-MM-DD HH:mm:ss", key)
         until: float = start_ms + (picked - first).total_seconds() * 1000

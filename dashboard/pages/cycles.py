@@ -6,8 +6,9 @@ import polars as pl
 import streamlit as st
 
 from dashboard import what_if
+from dashboard.charts import chart, zoom
 from dashboard.view import View
-from dashboard.widgets import chart, choice, choose_stretch, notice, panel, stretch_now, table
+from dashboard.widgets import choice, choose_stretch, notice, panel, stretch_now, table
 from storage.archive import Archive
 from storage.reports import periods, plots, series
 from storage.reports.content import PLOTTED, cycle_table, cycles_in, numbered_cycles
@@ -102,12 +103,19 @@ def _traces(view: View, chosen: float | Stretch, names: tuple[str, ...]) -> None
         stretch = Stretch(True, max(span[0], span[1] - chosen * HOUR_MS), span[1])
     else:
         stretch = stretch_now(view, chosen)
-    cycles = cycles_in(view.read("cycles", numbered_cycles), stretch)
+    showing, part = (machine.name, chosen, names), stretch
+    if seen := zoom("traces", showing):
+        # What is in view is read again, finer.
+        offset_ms = periods.utc_offset(view.site, int(stretch.high))[0] if stretch.by_time else 0
+        part = Stretch(stretch.by_time, seen[0] - offset_ms, seen[1] - offset_ms)
+    cycles = cycles_in(view.read("cycles", numbered_cycles), part)
     if names:
-        channels, bands = view.read("samples intervals", _read_traces, names, stretch)
-        if any(map(len, channels.values())):
-            figure = plots.traces_figure(view.site, machine, stretch, channels, cycles, bands, say)
-            chart(figure, "traces", (machine.name, chosen, names))
+        channels, bands = view.read("samples intervals", _read_traces, names, part)
+        if seen or any(map(len, channels.values())):
+            figure = plots.traces_figure(
+                view.site, machine, stretch, channels, cycles, bands, say, part
+            )
+            chart(figure, "traces", showing, tells_zoom=True)
         else:
             notice(say("These channels have no values here."))
     st.subheader(say("Cycles"))

@@ -9,8 +9,9 @@ import polars as pl
 import streamlit as st
 
 from dashboard import classes
+from dashboard.charts import chart
 from dashboard.view import View
-from dashboard.widgets import chart, choice, choose_stretch, notice, panel, stretch_now, table
+from dashboard.widgets import choice, choose_stretch, notice, panel, stretch_now, table
 from storage.logs.files import WORKBOOKS
 from storage.mapping_sheet import MOST_NOTE_CHARACTERS, read_mapping
 from storage.mapping_store import add_mapping, current_intervals, entries_of_records

@@ -68,6 +68,8 @@ def _models(view: View) -> None:
     ]
     table(view, pl.DataFrame(skills))
     st.caption(say("Scored on the newest advice, never on rows that its model has learned from."))
+    if skills:
+        st.caption(say("Accuracy: higher is better. Interval score: lower is better."))
 
     st.subheader(say("Training history"))
     history = [

@@ -6,8 +6,9 @@ import polars as pl
 import streamlit as st
 
 from dashboard import fleet
+from dashboard.charts import chart
 from dashboard.view import View
-from dashboard.widgets import chart, choice, figures, notice, panel, table
+from dashboard.widgets import choice, figures, notice, panel, table
 from storage.reports import periods, plots
 from storage.reports.periods import MINUTE_MS, Period
 from storage.reports.production import (

@@ -6,8 +6,9 @@ from typing import cast
 import polars as pl
 import streamlit as st
 
+from dashboard.charts import chart
 from dashboard.view import View
-from dashboard.widgets import chart, choice, figures, notice, panel
+from dashboard.widgets import choice, figures, notice, panel
 from storage.reports import periods
 from storage.reports.content import numbered_cycles
 from storage.reports.files import excel, file_stem, printable

@@ -29,6 +29,13 @@ def local(site: Site, time_ms: int) -> datetime:
     return datetime.fromtimestamp(time_ms / 1000, ZoneInfo(site.time_zone))
 
 
+def utc_offset(site: Site, time_ms: int) -> tuple[int, str]:
+    """In milliseconds, and as in ``UTC+08:00``."""
+    then = local(site, time_ms)
+    offset_ms = (then.utcoffset() or timedelta()) // timedelta(milliseconds=1)
+    return offset_ms, f"UTC{then.isoformat()[-6:]}"
+
+
 def instant_ms(site: Site, day: date, clock: time = time()) -> int:
     """A time that occurs twice means the first; one that is skipped moves on with the clocks."""
     return round(datetime.combine(day, clock, ZoneInfo(site.time_zone)).timestamp() * 1000)

@@ -6,14 +6,13 @@ stand out on both light and dark.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
 from html import escape
 from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from storage.reports.periods import local
+from storage.reports.periods import utc_offset
 from storage.reports.series import Stretch, by_meter
 from tunneling.arrays import Floats
 from tunneling.labels.language import Language
@@ -70,7 +69,7 @@ def stacked(lanes: Sequence[Lane], x_axis: dict[str, Any], height: int) -> Figur
     unit = (1 - gap * len(lanes)) / sum(lane.weight for lane in lanes)
     layout: dict[str, Any] = {
         "height": height,
-        "margin": {"l": 60, "r": 15, "t": 5, "b": 45},
+        "margin": {"l": 60, "r": 30, "t": 5, "b": 45},
         "legend": {
             "orientation": "h",
             "x": 1,
@@ -190,16 +189,19 @@ def traces_figure(
     cycles: pl.DataFrame,
     bands: dict[str, tuple[pl.DataFrame, pl.DataFrame]],
     say: Language,
+    zoomed: Stretch | None = None,
 ) -> Figure:
-    """A lane a channel, with the cycles' phases behind it and the expected band of a load."""
-    gap = max(machine.cycles.gap_s * 1000 if stretch.by_time else _GAP_M, 2 * stretch.bin_width)
+    """A lane a channel, with the cycles' phases behind it and the expected band of a load.
+
+    The values may be those of a ``zoomed`` part of the stretch alone.
+    """
+    bin_width = (zoomed or stretch).bin_width
+    gap = max(machine.cycles.gap_s * 1000 if stretch.by_time else _GAP_M, 2 * bin_width)
     lanes = []
     for name, bins in channels.items():
         traces = [envelope(bins, BLUE, gap=gap)]
         if name in bands and len(bands[name][0]):
-            band_gap = (
-                max(3000 * machine.cadence_s, 2 * stretch.bin_width) if stretch.by_time else gap
-            )
+            band_gap = max(3000 * machine.cadence_s, 2 * bin_width) if stretch.by_time else gap
             traces.insert(0, band(*bands[name], GREY, say("90% band"), band_gap))
         if stretch.by_time and len(bins) and len(cycles) <= _MOST_SHADED_CYCLES:
             low, high = bins.select(pl.min("low"), pl.max("high")).row(0)
@@ -209,14 +211,14 @@ def traces_figure(
     if not stretch.by_time:
         return stacked(lanes, chainage_axis(machine, say), height)
     # One offset for the whole axis, or the hour in which clocks go back would be drawn twice.
-    end = local(site, int(stretch.high))
-    offset_ms = (end.utcoffset() or timedelta()) / timedelta(milliseconds=1)
+    offset_ms, offset = utc_offset(site, int(stretch.high))
     for lane in lanes:
         for trace in lane.traces:
             trace["x"] = _dates(trace["x"] + offset_ms)
     x_axis = DATE_AXIS | {
-        "title": {"text": f"{say('Time')} (UTC{end.isoformat()[-6:]})"},
-        "range": _dates(np.array([stretch.low, stretch.high]) + offset_ms),
+        "title": {"text": f"{say('Time')} ({offset})"},
+        # Not a range, which would undo the viewer's zoom each time it moved on.
+        "autorangeoptions": {"include": _dates(np.array([stretch.low, stretch.high]) + offset_ms)},
     }
     return stacked(lanes, x_axis, height)
 

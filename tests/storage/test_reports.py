@@ -104,7 +104,7 @@ def report(project, *asked, language="en", **named):
 
 def summary_sheet(content):
     sheet = openpyxl.load_workbook(io.BytesIO(content))["Summary"]
-    return {label: value for label, value in sheet.iter_rows(values_only=True)}
+    return dict(sheet.iter_rows(values_only=True))
 
 
 def assert_agrees(summary, log, start_ms, end_ms, hours):

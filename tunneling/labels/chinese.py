@@ -151,8 +151,8 @@ LABELS = {
     "These channels have no values here.": "这些通道在此范围内没有数值。",
     "90% band": "90% 区间",
     "What if": "参数试算",
-    "The machine has not been run like this lately. This is a guess.": (
-        "近期未按这样的参数掘进，结果仅为推测。"
+    "The machine has not been run like this lately, so there is no answer.": (
+        "近期未按这样的参数掘进，无法试算。"
     ),
     "The band reaches beyond the machine's limits.": "区间超出设备限值。",
     "Fastest within the limits: {}": "限值内最快：{}",
@@ -232,6 +232,14 @@ LABELS = {
         "未参与训练的数据上的平均损失，越小越好。"
     ),
     "Alerts": "报警",
+    "accuracy": "准确率",
+    "interval score": "区间得分",
+    "last mapped class": "最近编录类别",
+    "load 60 s ago": "60 秒前的荷载",
+    "previous load": "上一个荷载",
+    "Accuracy: higher is better. Interval score: lower is better.": (
+        "准确率越高越好，区间得分越低越好。"
+    ),
     "Rejected records: {}": "被拒收的记录：{}",
     # Columns.
     "Group {}": "{} 区",

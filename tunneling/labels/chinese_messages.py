@@ -13,6 +13,10 @@ MESSAGES = {
     # Models.
     "Run `borewise train`.": "请运行 `borewise train`。",
     "Then run `borewise train`.": "然后运行 `borewise train`。",
+    "Its loss on later data, {}, beats {}.": "在后续数据上的损失为 {}，优于 {}。",
+    "Its loss on later data, {}, does not beat {}.": "在后续数据上的损失为 {}，不优于 {}。",
+    "It gave no usable answer on the test data.": "在测试数据上没有给出可用的结果。",
+    "the trivial rival ({})": "简单基准（{}）",
     # Ground.
     "No ground model yet.": "尚无围岩模型。",
     (
@@ -51,6 +55,17 @@ MESSAGES = {
     ),
     "{} has stayed below its band: {}, where these settings should give {} to {}.": (
         "{}持续低于区间：{}，按当前参数应为 {} 至 {}。"
+    ),
+    "What-if needs the advance speed, and torque or thrust.": (
+        "参数试算需要推进速度，以及扭矩或推力。"
+    ),
+    "What-if needs more boring to learn from.": "参数试算需要更多的掘进数据。",
+    "What-if needs recent values of {}.": "参数试算需要 {} 的近期数据。",
+    "These bands hold for the present ground only.": "这些区间仅适用于当前地层。",
+    "Face pressure and settlement are not considered.": "未考虑掌子面压力和沉降。",
+    "Recent boring does not show how the loads follow speed.": ("近期数据看不出荷载随速度的变化。"),
+    "The site file has no {} limit, so the highest recent {} stands in.": (
+        "工点文件未给出{}限值，以近期最大{}代替。"
     ),
     "torque": "扭矩",
     "thrust": "推力",
