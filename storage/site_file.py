@@ -1,6 +1,7 @@
 """Reads and checks a site file."""
 
 import difflib
+import math
 import re
 import tomllib
 import zoneinfo
@@ -32,14 +33,15 @@ def load_site(path: Path | str) -> Site:
             raise BorewiseError(f"A site file may have at most {MOST_BYTES:,} bytes.")
         return parse_site(decode(path.read_bytes()), path)
     except OSError as error:
-        raise BorewiseError(f"{error.filename or path}: {error.strerror}.") from error
+        other = "" if error.filename in (None, str(path)) else f"{error.filename}: "
+        raise BorewiseError(f"{path}: {other}{error.strerror}.") from error
     except BorewiseError as error:
         raise BorewiseError(f"{path}: {error}") from error
 
 
 def parse_site(text: str, path: Path) -> Site:
     try:
-        table = tomllib.loads(text)
+        table = tomllib.loads(text, parse_float=_finite)
     except (ValueError, RecursionError) as error:
         raise BorewiseError(f"This is not valid TOML: {error}.") from error
     version = table.pop("format", FORMAT)
@@ -64,6 +66,12 @@ def parse_site(text: str, path: Path) -> Site:
                 f"{machine.models_from!r}.{_hint(machine.models_from, built)}"
             )
     return replace(site, machines=built)
+
+
+def _finite(number: str) -> float:
+    if not math.isfinite(float(number)):
+        raise BorewiseError(f"{number} is not a finite number. To set no limit, leave the key out.")
+    return float(number)
 
 
 def zone_named(name: str) -> str:

@@ -192,7 +192,7 @@ class OrderEvidence:
         self._fits += (days[:, telling] != NONE).sum(axis=1)
         self._differ |= (days[:, None] != days[None]).any(axis=2)
         parts = np.concatenate([self._last, parts[:, days.max(axis=0) != NONE]], axis=1)
-        self._last = parts[:, -1:]
+        self._last = parts[:, -1:].copy()
         # From late evening to early morning, a log goes on to the next day, not the next month.
         night = np.abs(np.diff(parts[CLOCK])) > DAY_MS * 23 // 24
         self._midnights += (np.abs(np.diff(parts[:CLOCK])[:, night]) == 1).sum(axis=1)
@@ -219,8 +219,8 @@ class OrderEvidence:
         if self._differ[np.ix_(lines, lines)].any():
             raise UnclearDatesError(
                 f"In dates such as {self.example!r}, day and month could be either way round. "
-                f"Set time.date_order in the site file to {' or '.join(map(repr, sorted(orders)))}, "
-                "or write the dates year first."
+                "Write them year first, or set time.date_order in the site file to "
+                f"{' or '.join(map(repr, sorted(orders)))}."
             )
         return min(orders)
 

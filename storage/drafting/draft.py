@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from storage.drafting.matching import Matches, match_channels
-from storage.drafting.names import NAMES, split_unit
+from storage.drafting.names import NAMES, is_part, split_unit
 from storage.drafting.sample import Sample, take_sample
 from storage.drafting.timing import Clock, find_clocks, guess_zone
 from storage.logs.importing import read_rows
@@ -112,6 +112,7 @@ def _kind(sample: Sample) -> tuple[str, str]:
         kind: [tag for tag in sample.tags if re.search(words, split_unit(tag)[0])]
         for kind, words in NAMES.kinds.items()
     }
+    signs["shield"] += [tag for tag in sample.tags if is_part(NAMES.parts["group"], tag)][3:]
     kind = max(signs, key=lambda each: len(signs[each]))
     if signs[kind]:
         return kind, f"From columns such as {signs[kind][0]}."

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path, PurePath
 from typing import IO, cast
 
@@ -53,9 +54,11 @@ class LogFile:
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         with ExitStack() as stack:
-            stream: IO[bytes] = stack.enter_context(self.path.open("rb"))
-            if self.member is not None:
-                packed = stack.enter_context(zipfile.ZipFile(stream))
+            if self.member is None:
+                stream: IO[bytes] = stack.enter_context(self.path.open("rb"))
+            else:
+                status = self.path.stat()
+                packed = _zip_file(self.path.absolute(), status.st_mtime_ns, status.st_size)
                 stream = stack.enter_context(packed.open(self.member))
             if self.gzipped:
                 stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream)))
@@ -66,6 +69,12 @@ class LogFile:
             data = stream.read(limits.MOST_WHOLE_BYTES + 1)
         check_whole(len(data))
         return data
+
+
+@lru_cache(maxsize=1)
+def _zip_file(path: Path, changed_ns: int, size: int) -> zipfile.ZipFile:
+    """Kept open, or its list of members would be read again for each of them."""
+    return zipfile.ZipFile(path)
 
 
 def check_whole(size: int) -> None:

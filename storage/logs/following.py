@@ -156,7 +156,8 @@ class Follower:
         for file in files_in(path, found):
             try:
                 reader = LogReader.of(file, self._machine, growing=_is_appended(file))
-                imports.append(LogImport(reader, self._machine, self.summary))
+                settled = self._positions.get(str(path), _Position()).date_order is not None
+                imports.append(LogImport(reader, self._machine, self.summary, settled))
             except NotALogError as other:
                 error = other
         if not imports:

@@ -1,6 +1,7 @@
 """Finds a table's header among title and unit rows, and names its columns."""
 
 import re
+import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,10 @@ def plain(tag: str) -> str:
     return tag[:-2] if re.fullmatch(r"\d+\.0", tag) else tag
 
 
+def no_name(cell: str) -> bool:
+    return False
+
+
 def is_one_of(columns: Iterable[str]) -> IsName:
     known = set(map(plain, columns))
     return lambda cell: plain(cell) in known
@@ -35,7 +40,7 @@ def unique_tags(names: Sequence[str]) -> tuple[str, ...]:
     tags: dict[str, str] = {}
     seen: dict[str, int] = {}
     for place, name in enumerate(names, 1):
-        tag = name = " ".join(name.replace("\0", "").split()) or f"column {place}"
+        tag = name = sys.intern(" ".join(name.replace("\0", "").split()) or f"column {place}")
         while tag.casefold() in tags:
             seen[name.casefold()] = seen.get(name.casefold(), 0) + 1
             tag = f"{name}.{seen[name.casefold()]}"

@@ -43,7 +43,10 @@ class FileState:
 class LogImport:
     """One file, looked over: it has the machine's columns, and this is where it starts."""
 
-    def __init__(self, reader: LogReader, machine: Machine, summary: Summary) -> None:
+    def __init__(
+        self, reader: LogReader, machine: Machine, summary: Summary, settled: bool = False
+    ) -> None:
+        """``settled`` where an earlier look has found the order of its dates."""
         self.reader, self._machine, self._summary = reader, machine, summary
         #: Its first time, else ring or chainage.
         self.start = np.inf
@@ -53,15 +56,23 @@ class LogImport:
         with blaming(reader.file):
             if head is None:
                 raise NotALogError("It has no rows.")
-            self._head = head.take(np.arange(min(len(head), 500)))
-            self._check_columns(plan_for(machine, head.tags), head.tags)
-            if machine.time and not machine.time.date_order:
-                self._weigh_dates(head)
+            plan = plan_for(machine, head.tags)
+            self._check_columns(plan, head.tags)
+            self._head = _excerpt(head, plan)
+            stated = machine.time.date_order if machine.time else None
+            self._weigh_dates([head])
+            if not settled and not stated and self.dates.rows and len(self.dates.orders()) > 1:
+                self._weigh_dates(reader.blocks())
+            if stated and stated not in self.dates.orders():
+                raise BorewiseError(
+                    f"Dates such as {self.dates.example!r} do not fit the site file's "
+                    f"time.date_order, {stated!r}."
+                )
 
     def _check_columns(self, plan: Plan, tags: tuple[str, ...]) -> None:
         machine = self._machine
         has = f"Its columns are: {_listed(tags)}."
-        if self._head.faults and not tags:
+        if not tags:
             raise NotALogError("It is not JSON Lines, which has one flat object on each line.")
         if not len(plan.terms):
             raise NotALogError(
@@ -73,22 +84,22 @@ class LogImport:
         if plan.missing:
             self._note(f"These columns of the site file are missing: {_listed(plan.missing)}.")
 
-    def _weigh_dates(self, head: RawRows) -> None:
+    def _weigh_dates(self, blocks: Iterable[RawRows]) -> None:
         """Reads on only while the dates leave their order open."""
-        for blocks in ([head], self.reader.blocks()):
-            self.dates = OrderEvidence()
-            for raw in blocks:
-                plan = plan_for(self._machine, raw.tags)
-                if time := plan.cells(raw, plan.time):
-                    date = plan.cells(raw, plan.date)
-                    self.dates.add(parts_of(time, date), date or time)
-                if not self.dates.rows or len(self.dates.orders()) == 1:
-                    return
+        self.dates = OrderEvidence()
+        for raw in blocks:
+            plan = plan_for(self._machine, raw.tags)
+            if time := plan.cells(raw, plan.time):
+                date = plan.cells(raw, plan.date)
+                self.dates.add(parts_of(time, date), date or time)
+            if len(self.dates.orders()) == 1:
+                return
 
     def settle(self, orders_beside: set[DateOrder]) -> FileState:
         """Fixes the order of its dates, where it starts and which way it runs."""
         with blaming(self.reader.file):
-            state = FileState(self.dates.settle(orders_beside))
+            stated = self._machine.time.date_order if self._machine.time else None
+            state = FileState(None if stated else self.dates.settle(orders_beside))
             if state.date_order:
                 parts = {"d": "day", "m": "month", "y": "year"}
                 order = ", ".join(parts[letter] for letter in state.date_order)
@@ -100,7 +111,6 @@ class LogImport:
             steps = np.diff(places)
             self.newest_first = (steps < 0).sum() > max(1, 4 * (steps > 0).sum())
             self.start = float(np.median(places[:5]))
-        del self._head  # A folder may hold thousands of files.
         return state
 
     def _check_times(self, converted: Converted) -> None:
@@ -161,6 +171,17 @@ class LogImport:
 
     def _note(self, text: str) -> None:
         self._summary.note(self.reader.file, text)
+
+
+def _excerpt(head: RawRows, plan: Plan) -> RawRows:
+    """The mapped columns of a few rows, since a folder may hold thousands of files."""
+    spread = np.linspace(0, len(head) - 1, 40).astype(np.int64)
+    head = head.take(np.union1d(np.arange(min(len(head), 5)), spread))
+    lines = sorted(set(plan.lines.values()))
+    tags = tuple(head.tags[line] for line in lines)
+    # Rebuilt from a list, a series lets go of the block's text.
+    text = {t: pl.Series(head.text[t].to_list(), dtype=pl.String) for t in tags if t in head.text}
+    return replace(head, tags=tags, numbers=head.numbers[lines], text=text)
 
 
 def _listed(names: Iterable[str]) -> str:

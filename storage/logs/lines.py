@@ -4,12 +4,16 @@ import codecs
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from storage.logs import limits
 from storage.logs.files import LogFile, check_unpacked
+from storage.logs.header import IsName
 from storage.logs.text import encoding_named, encoding_of
+from tunneling.arrays import Ints
 from tunneling.errors import BorewiseError
 
 _HEAD_BYTES = 200_000
@@ -35,7 +39,7 @@ class Chunk:
 
 
 class TextFile:
-    def __init__(self, file: LogFile, encoding: str | None, growing: bool) -> None:
+    def __init__(self, file: LogFile, is_name: IsName, encoding: str | None, growing: bool) -> None:
         """In a growing file, a last line without an end is not yet written."""
         self.file, self.growing = file, growing
         with file.open() as stream:
@@ -52,7 +56,7 @@ class TextFile:
             end = head.rfind(newline) + 1
             wide = b"\0" in head[:end] and head[end - 2 : end + 1].count(0) > 0
             head = head[: end + end % 2 if wide else end]
-        self.encoding = encoding_named(encoding or encoding_of(head))
+        self.encoding = encoding_named(encoding or encoding_of(head, is_name))
         if self.encoding == "utf-16":
             order = {codecs.BOM_LE: "l", codecs.BOM_BE: "b"}.get(head[:2], sys.byteorder[0])
             self.encoding += f"-{order}e"
@@ -108,7 +112,7 @@ class TextFile:
                     yield chunk
 
 
-def _closed_lines(codes: np.ndarray, ends: np.ndarray) -> int:
+def _closed_lines(codes: NDArray[Any], ends: Ints) -> int:
     """How many of the lines to take so as not to stop inside a quoted cell."""
     quotes = np.searchsorted(np.flatnonzero(codes == ord('"')), ends)
     closed = np.flatnonzero(quotes % 2 == 0)

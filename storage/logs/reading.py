@@ -49,7 +49,7 @@ class LogReader:
         elif self._delimited:
             yield from self._delimited.blocks(cursor, size)
         else:
-            text = TextFile(self.file, self._settings.encoding, self._growing)
+            text = TextFile(self.file, self._is_name, self._settings.encoding, self._growing)
             if self.file.suffix in JSON_LINES or text.head.startswith('{"'):
                 yield from formats.json_blocks(text, cursor, size, decimals)
             else:

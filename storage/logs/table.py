@@ -9,7 +9,7 @@ from storage.logs import formats, limits
 from storage.logs.cells import Decimals
 from storage.logs.delimited import find_separator, split_rows
 from storage.logs.files import WORKBOOKS, LogFile, blaming, files_in
-from storage.logs.header import IsName, find_header, unique_tags
+from storage.logs.header import IsName, find_header, no_name, unique_tags
 from storage.logs.text import decode
 from tunneling.arrays import Floats
 from tunneling.errors import BorewiseError
@@ -28,11 +28,7 @@ class Table:
     units: dict[str, str]
 
 
-def _nothing(cell: str) -> bool:
-    return False
-
-
-def read_cells(path: Path | str, is_name: IsName = _nothing) -> list[Grid]:
+def read_cells(path: Path | str, is_name: IsName = no_name) -> list[Grid]:
     """Every row of each sheet, titles and all. A workbook's dates come as ISO 8601."""
     with blaming(path):
         return [grid for file in files_in(Path(path)) for grid in _grids(file, is_name)]
@@ -46,7 +42,7 @@ def _grids(file: LogFile, is_name: IsName) -> list[Grid]:
         data = stream.read(MOST_BYTES + 1)
     if len(data) > MOST_BYTES:
         raise BorewiseError(f"A table may have at most {MOST_BYTES // 10**6} MB.")
-    text = decode(data)
+    text = decode(data, is_name)
     rows = [row for _, row in split_rows(text, find_separator(text, is_name))]
     width = len(unique_tags([""] * max(map(len, rows), default=0)))
     if width * len(rows) > limits.MOST_SHEET_CELLS:
@@ -54,7 +50,7 @@ def _grids(file: LogFile, is_name: IsName) -> list[Grid]:
     return [[[cell.strip() for cell in row] + [""] * (width - len(row)) for row in rows]]
 
 
-def read_table(path: Path | str, is_name: IsName = _nothing) -> Table:
+def read_table(path: Path | str, is_name: IsName = no_name) -> Table:
     """The rows under the header with most names that ``is_name`` knows, on any sheet."""
     found = [
         (header, grid)
