@@ -53,7 +53,11 @@ class _Role(NamedTuple):
 
 @lru_cache(maxsize=5_000)
 def _role(tag: str) -> _Role | None:
-    name = re.sub(r"[.:#-]", "", _BRACKETS.sub("", plain(tag[:100])))
+    # Brackets hold a unit, or say what is counted, as in "From (ring)".
+    name = re.sub(
+        rf"[(\[]({_BASES[Basis.RING]}|{_BASES[Basis.TIME]})[)\]]", r"\1", plain(tag[:100])
+    )
+    name = re.sub(r"[.:#-]", "", _BRACKETS.sub("", name))
     for basis, word in _BASES.items():
         for side, edge in _SIDES.items():
             if re.fullmatch(f"({edge})({word})|({word})({edge})", name):
@@ -68,9 +72,15 @@ def _role(tag: str) -> _Role | None:
     return _Role("note") if re.fullmatch(_NOTE, name) else None
 
 
+def _is_name(cell: str) -> bool:
+    """For finding the header. Bits of "From chainage, To chainage" split at spaces do not count."""
+    bit = re.search(r"[\t,;]", cell) or re.fullmatch("|".join(_SIDES.values()), plain(cell))
+    return not bit and _role(cell) is not None
+
+
 def read_mapping(path: Path | str, machine: Machine) -> list[Entry]:
     """The sheet's intervals, in its order. One bad row refuses the whole sheet."""
-    table = read_table(path, lambda cell: _role(cell) is not None)
+    table = read_table(path, _is_name)
     try:
         entries = entries_of_table(table, machine, Path(path).suffix.lower() in WORKBOOKS)
     except BorewiseError as error:
@@ -114,7 +124,7 @@ def entries_of_table(
             start, end = _interval(basis, values[basis][:, place].tolist(), written)
         except BorewiseError as error:
             raise BorewiseError(f"{row_word} {table.lines[place]}: {error}") from error
-        note = "; ".join(row[tag] for tag in notes if row[tag])
+        note = " ".join("; ".join(row[tag] for tag in notes if row[tag]).replace("\0", "").split())
         if len(note) > MOST_NOTE_CHARACTERS:
             raise BorewiseError(f"A note may have at most {MOST_NOTE_CHARACTERS:,} characters.")
         entries.append(Entry(basis, start, end, *found, note))
@@ -176,11 +186,13 @@ def _edges(
     meters = next((size for unit in stated if unit and (size := factor("chainage_m", unit))), 1.0)
     stations = read_stations(both.str.normalize("NFKC")).reshape(2, -1)
     numbers = read_numbers(*(each.str.replace(r"(\d) ?m$", "${1}") for each in cells))
-    return np.round(np.where(np.isnan(stations), numbers * meters, stations), 6)
+    edges: Floats = np.where(np.isnan(stations), numbers * meters, stations).round(6)
+    return edges
 
 
 def _times(cells: pl.Series, machine: Machine, workbook: bool) -> Floats:
-    time_ms = read_times(cells, machine.time_zone, machine.time and machine.time.date_order)
+    order = machine.time.date_order if machine.time else None
+    time_ms = read_times(cells, machine.time_zone, order)
     edges = np.where(time_ms == NO_TIME, np.nan, time_ms).reshape(2, -1)
     # Dates alone include their last day. A workbook writes every date with a time of day.
     clocks = [local_text(ms, machine.time_zone)[11:] for ms in time_ms[time_ms != NO_TIME].tolist()]

@@ -83,7 +83,8 @@ def forward(weights: Floats, layers: Ints, inputs: Floats, room: Floats) -> Floa
         elif activation == Activation.SOFTMAX:
             softmax(above[:width])
         below, above = above, below
-    return below[: layers[-1, 1]]
+    outputs: Floats = below[: layers[-1, 1]]
+    return outputs
 
 
 @kernel

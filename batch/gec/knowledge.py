@@ -64,7 +64,8 @@ def _weakness_weights(features: Floats, gec: Floats) -> Floats:
     covariance = smoothed.T @ smoothed / len(gec) + 0.2 * width * np.eye(width)
     weights = np.linalg.solve(covariance, smoothed.T @ gec / len(gec))
     index = features[:, NOW] @ weights
-    return np.append(weights, -index.mean()) / (float(index.std()) or 1.0)
+    scaled: Floats = np.append(weights, -index.mean()) / (float(index.std()) or 1.0)
+    return scaled
 
 
 def _transitions(lesson: Lesson, shares: Floats, rows: float) -> Floats:

@@ -37,8 +37,8 @@ def measures(calls: Calls, actual: Ints, classes: tuple[str, ...]) -> dict[str, 
     taken |= {
         "brier": calls.brier(actual).mean(),
         "calibration_error": np.average(np.abs(confidence - accuracy), weights=ticks),
-        "changes": np.count_nonzero(np.diff(called)),
-        "actual_changes": np.count_nonzero(np.diff(actual)),
+        "changes": int(np.count_nonzero(np.diff(called))),
+        "actual_changes": int(np.count_nonzero(np.diff(actual))),
         "ticks": count,
     }
     counts = confusion(called, actual, len(classes))

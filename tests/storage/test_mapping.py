@@ -85,6 +85,8 @@ def test_a_site_has_its_own_classes():
     "text",
     [
         "from_chainage_m,to_chainage_m,class\n12345.6,12400,III\n12400,12410,IV\n",
+        "From chainage (m)\tTo chainage (m)\tRock class\n12345.6\t12400\t3\n12400\t12410\t4\n",
+        "From chainage, To chainage, Rock class\n12345.6, 12400, III\n12400, 12410, IV\n",
         "Face logs\n\nVon;Bis;Gebirgsklasse\n12345,6;12400;3\n\n12410;12400;4\n12410;12420;\n",
         "起始桩号,结束桩号,设计围岩等级,围岩等级\nK12+345.6,K12+400,Ⅴ,Ⅲ\nDK12+410,K12+400,Ⅴ,Ⅳ\n",
         "Start (km),End (km),Class,Corrected class\n12.3456,12.4,III,\n12.4,12.41,III,IV\n",
@@ -96,6 +98,7 @@ def test_sheets_by_chainage(read, text):
 
 
 def test_sheets_by_ring(read):
+    assert read("From (ring),To (ring),Class\n8,5,II\n") == [Entry(Basis.RING, 4, 8, 2, "II")]
     soils = msgspec.structs.replace(MACHINE, ground=GroundSettings(classes=("clay", "sand")))
     assert read("Ring,Soil,Remarks\n5-8,Sand,wet\n9,clay,\n", soils) == [
         Entry(Basis.RING, 4, 8, 2, "sand", "wet"),
@@ -134,7 +137,7 @@ def test_a_workbook_with_a_title_and_dates(tmp_path):
         ("from,to,class\n1,2,II\n,,III", "no start"),
         ("from,to,class\n1,1,III", "starts and ends"),
         ("from,to,class,grade\n1,2,III,IV", "class and grade differ"),
-        ("from,to,design class\n1,2,III", "no column for the class"),
+        ("from_ring,to_ring,design class\n1,2,III", "no column for the class"),
         ("chainage,class\n1,III", "no column for the intervals"),
         ("from_time,to_time,class\n01/02/2026,03/02/2026,II", "day and month"),
         ("from,to,class\n", "No row"),

@@ -72,7 +72,7 @@ class GroundAdvisor:
             lag_m,
             self._memory,
         )
-        belief.explain(calls, chances, features, readings, rows, known.typical)
+        belief.explain(calls, looks, features, readings, rows, known.typical)
         belief.watch(calls, readings, rows, along_m, self._memory)
 
         gec, evidence = calls[:, belief.CALL].copy(), self._evidence(calls)

@@ -84,21 +84,20 @@ def weigh(
 
 @kernel
 def explain(
-    calls: Ints, chances: Floats, features: Floats, readings: Floats, rows: Ints, typical: Floats
+    calls: Ints, looks: Floats, features: Floats, readings: Floats, rows: Ints, typical: Floats
 ) -> None:
-    """Adds the two values that most favor each call over the next likeliest class."""
+    """Adds the two values that most favor each call: over the mapped class where the call leaves
+    it, and else over the drive's usual ground."""
     for tick, call in enumerate(calls):
-        gec, rival = call[CALL] - 1, -1
+        gec, mapped = call[CALL] - 1, int(looks[tick, MAPPED]) - 1
         if gec < 0 or not readings[rows[tick], NOW, SEEING]:
             continue
-        for other, chance in enumerate(chances[tick]):
-            if other != gec and (rival < 0 or chance > chances[tick, rival]):
-                rival = other
-        first = second = 0.1  # Less than this, in squared standard deviations, says nothing.
+        first = second = 0.01  # Less than this, in squared standard deviations, says nothing.
         for column in range(typical.shape[1]):
-            value = (features[rows[tick], NOW, column] + features[rows[tick], SHORT, column]) / 2
-            apart = typical[gec, column] - typical[rival, column]
-            favor = apart * (value - (typical[gec, column] + typical[rival, column]) / 2)
+            value = features[rows[tick], NOW, column]
+            other = typical[mapped, column] if 0 <= mapped != gec else 0.0
+            apart = typical[gec, column] - other
+            favor = apart * (value - other - apart / 2)
             named = column + 1 if apart > 0 else -column - 1
             if favor > first:
                 call[SECOND_EVIDENCE], second = call[FIRST_EVIDENCE], first

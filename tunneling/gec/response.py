@@ -150,19 +150,24 @@ def _read(
     outputs: Ints,
 ) -> Floats:
     readings = np.zeros((len(values), ODDS + len(shares)))
-    seen_shares = np.zeros(chances.shape[1])
+    seen_shares, telling = np.zeros(chances.shape[1]), np.zeros(len(familiar))
     for gec, output in enumerate(outputs):
         seen_shares[output] += shares[gec]
+        for column in range(len(telling)):
+            telling[column] += shares[gec] * typical[gec, column] ** 2
     for station, reading in enumerate(readings):
-        weakness, outside, key_outside, telling, missing = weights[-1], 0, 0, 0.0, 0.0
+        weakness, outside, key_outside, working, dead = weights[-1], 0, 0, 0.0, 0.0
         for column, value in enumerate(values[station]):
             weakness += weights[column] * features[station + 1, NOW, column]
             if value < familiar[column, 0] or value > familiar[column, 1]:
                 outside, key_outside = outside + 1, key_outside + (column < _KEY)
-            for gec, share in enumerate(shares):
-                telling += share * typical[gec, column] ** 2
-                missing += share * typical[gec, column] ** 2 * np.isnan(value)
-        if missing > 0.4 * telling:  # Too many of the channels that tell classes apart are dead.
+            if np.isnan(value):
+                dead += telling[column]
+            else:
+                working += telling[column]
+        if dead > 0.4 * (
+            dead + working
+        ):  # Too many of the channels that tell classes apart are dead.
             continue
         reading[WEAKNESS], reading[SEEING] = weakness, 1.0
         reading[UNFAMILIAR] = key_outside >= 2 or outside > 0.25 * len(familiar)

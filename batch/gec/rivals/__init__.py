@@ -26,12 +26,15 @@ _CAUTIOUS = Trust(
     better_margin=2.5,
     hold=0.2,
 )
+#: For ground that changes class so often that the mapping deserves no benefit of the doubt.
+_EVEN = _CAUTIOUS._replace(weakness=0.7, worse_margin=0.0, better_margin=0.0)
 #: For ground whose classes the machine tells apart well.
 _BOLD = Trust(reader=2.5, reader_alone=2.5, hold=0.8, sharpness=0.5)
 
 #: The first is served unless another is clearly better.
 RIVALS = {
     "cautious": Rival(forest.fit_with_history, _CAUTIOUS),
+    "even": Rival(forest.fit_with_history, _EVEN),
     "forest": Rival(forest.fit, _BOLD),
     "linear": Rival(linear.fit, _BOLD),
     "mapping": Rival(linear.fit, Trust(worse_margin=100.0, better_margin=100.0)),
