@@ -15,15 +15,15 @@ from tunneling.steering.records import ANGLE, CONTROL, MOST_STEPS, SIGHT, TAIL, 
 from tunneling.steering.rig import rig_of
 
 #: What methods are tuned and chosen by: the mean deviation in mm, plus these times the actuator
-#: travel a meter (as the curvature it brings) and the mean curvature beyond the design's.
-TRAVEL_COST, CURVATURE_COST = 10.0, 1.0
+#: travel (as a share of the allowed rate) and the mean curvature beyond the design's.
+TRAVEL_COST, CURVATURE_COST = 1.0, 0.5
 FARTHEST_START_MM = 100.0
 #: Standard deviations of the logs of the gain and the lag, beyond what the fit leaves open.
 _GAIN_SPREAD, _LAG_SPREAD = 0.2, 0.6
 #: Each machine's design axis repeats after this many steps.
 _AXIS_STEPS = 512
 #: Columns of ``Environment.truth`` after those of ``Motion``.
-_WANDER = len(Motion._fields)
+_WANDER, _SWAY = len(Motion._fields), len(Motion._fields) + 1
 
 
 class Environment:
@@ -41,8 +41,10 @@ class Environment:
         readings = max(model.settings["readings_per_step"], 1.0)
         for name in ("head_noise", "tail_noise", "angle_noise"):
             believed[name] /= math.sqrt(readings)
-        apart = np.clip(self.step_m / (2 * believed["wander_m"]), 1.0, readings)
-        believed["wander"] /= np.sqrt(apart)
+        for name in ("wander", "sway"):
+            believed[name] /= np.sqrt(
+                np.clip(self.step_m / (2 * believed["wander_m"]), 1, readings)
+            )
         efforts = np.zeros(2, CONTROL)
         efforts["low"], efforts["high"], efforts["move"] = -np.inf, np.inf, rig.limits["move"]
         efforts["to_effort"] = efforts["from_effort"] = np.eye(2)
@@ -54,14 +56,11 @@ class Environment:
         self.rows: Ints = np.arange(count) % len(believed) if row is None else np.full(count, row)
         self.plants = believed[self.rows]
         spread = np.hypot(self.plants["gain_doubt"], _GAIN_SPREAD)
-        self.truth = np.zeros((count, 2, _WANDER + 1))
+        self.truth = np.zeros((count, 2, _SWAY + 1))
         self.truth[..., Motion._fields.index("gain")] = np.exp(
             spread * random.standard_normal((count, 2)).clip(-2, 2)
         )
         self.plants["lag_m"] *= np.exp(_LAG_SPREAD * random.standard_normal((count, 1)).clip(-2, 2))
-        #: The curvature that a unit of effort brings, by the model.
-        nominal = believed[self.rows]
-        self.effect = nominal["bend"] + nominal["kick"] / (nominal["lag_m"] + self.step_m)
         self._design = self._design_axes(count, bool(machine.axis.elements))
 
         self.sights = np.zeros(count, SIGHT)
@@ -101,19 +100,18 @@ class Environment:
 
     def step(self, efforts: Floats) -> Floats:
         """Bore a step with these efforts. Returns each axis's cost besides its deviation."""
-        travel = np.abs(efforts - self.efforts) * self.effect
+        self.travel = np.abs(efforts - self.efforts) / self.pilot.rig.limits["move"]
         heading = self.truth[..., 1].copy()
         self.efforts = efforts.copy()
         self._bore(self.step_m)
         self.steps += 1
-        self.travel = travel / self.step_m
         curvature = np.abs(self.truth[..., 1] - heading) / self.step_m
         cost: Floats = TRAVEL_COST * self.travel + CURVATURE_COST * curvature
         return cost
 
     def _bore(self, meters: float) -> None:
         curvature = np.ascontiguousarray(self._design[..., self.steps % _AXIS_STEPS])
-        noise = self._random.standard_normal((*self.efforts.shape, 8))
+        noise = self._random.standard_normal((*self.efforts.shape, 9))
         _bore(self.plants, self.truth, self.efforts, curvature, meters, noise, self.sights)
         for which in self._unread:
             self.sights["readings"][..., which] = np.nan
@@ -158,20 +156,21 @@ def _bore(
             state[3] = now.turn_drift + plant.turn_drift * new * draw[2]
             state[4] = now.side_drift + plant.side_drift * new * draw[3]
             state[_WANDER] = kept * state[_WANDER] + plant.wander * math.sqrt(1 - kept**2) * draw[4]
+            state[_SWAY] = kept * state[_SWAY] + plant.sway * math.sqrt(1 - kept**2) * draw[8]
 
             readings, error = sights[machine].readings[side], plant.head_noise * draw[5]
-            head = state[0] + state[_WANDER]
-            chord = state[1] - 0.5 * plant.sag * curvature[machine, side] * plant.length_m
+            head, heading = state[0] + state[_WANDER], state[1] + state[_SWAY]
+            chord = heading - 0.5 * plant.sag * curvature[machine, side] * plant.length_m
             readings[0] = head + error
             readings[1] = head - plant.length_m * chord + plant.shared_noise * error
             readings[1] += plant.tail_noise * draw[6]
-            readings[2] = state[1] + plant.angle_noise * draw[7]
+            readings[2] = heading + plant.angle_noise * draw[7]
 
 
 class Outcome(NamedTuple):
     cost: float
     deviation_mm: float
-    #: A meter, as the curvature it brings.
+    #: Both axes together, as a share of the allowed rate.
     travel: float
     #: What 90% of deviations stay within on either axis, once the start is behind.
     band_mm: float

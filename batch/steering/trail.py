@@ -38,13 +38,13 @@ class Trail(NamedTuple):
 
 
 class Forecasts(NamedTuple):
-    """A row a tick. What was expected there at the start of the step, given the efforts since."""
+    """A row a tick. What was expected there at the origin before, given the efforts since."""
 
     #: Ticks × axes × head, tail and angle.
     readings: Floats
     #: Of the head's reading, by axis.
     variance: Floats
-    #: Head and tail as the estimator summed them up at the last start of a step, and its clues.
+    #: Head and tail as the estimator summed them up at an origin, and its clues there.
     seen: Floats
     clues: Floats
 
@@ -54,27 +54,22 @@ def efforts_of(machine: Machine, controls: Floats) -> Floats:
     return efforts
 
 
-def trail_of(
-    drive: Drive, places: Ints, rows: Ints, step_m: float, starts: Flags | None = None
-) -> Trail:
+def trail_of(drive: Drive, places: Ints, rows: Ints, step_m: float) -> Trail:
     """The ticks at these places, each with the mean efforts since the one before.
 
-    ``rows`` gives each class code its row of the plants. Steps start as in the advisor, by default.
+    ``rows`` gives each class code its row of the plants.
     """
-    machine = drive.machine
-    ticks = drive.ticks.take(slice(places[0], places[-1] + 1))
-    places = places - places[0]
-    efforts = efforts_of(machine, controls_of(machine, ticks))
-    known = ticks.boring & np.isfinite(efforts).all(axis=1)
+    machine, ticks, span = drive.machine, drive.ticks, slice(places[0], places[-1] + 1)
+    efforts, distance_m = efforts_of(machine, controls_of(machine, ticks)[span]), ticks.distance_m
+    known = ticks.boring[span] & np.isfinite(efforts).all(axis=1)
     # The small weight gives a tick that made no headway its own effort.
-    weights = (known * (np.diff(ticks.distance_m, prepend=ticks.distance_m[0]) + 1e-9))[:, None]
-    firsts = np.append(0, places[:-1] + 1)
+    weights = (known * (np.diff(distance_m[span], prepend=distance_m[places[0]]) + 1e-9))[:, None]
+    firsts = np.append(0, places[:-1] + 1 - places[0])
     with np.errstate(invalid="ignore"):
         totals = np.add.reduceat(np.nan_to_num(efforts) * weights, firsts)
         efforts = totals / np.add.reduceat(weights, firsts)
     ticks = ticks.take(places)
-    if starts is None:
-        starts = step_starts(machine, ticks.distance_m, step_m, np.nan)
+    starts = step_starts(machine, ticks.distance_m, step_m, np.nan)
     ground = rows.take(drive.mapping.classes(ticks, machine.direction), mode="clip")
     rules = np.zeros(1, RULES)
     rules["step_m"], rules["is_table"] = step_m, machine.row_is != "sample"
@@ -85,13 +80,25 @@ def trail_of(
 def surprises(plants: Records, trail: Trail) -> Floats:
     """Ticks × axes × (surprise, its variance) × readings. The variance is 0 for no new reading."""
     found = np.zeros((len(trail.sights), 2, 2, 3))
-    _replay(plants, NO_RESIDUAL, *trail[1:], *_memory(), found, *_empty_forecasts(0))
+    _replay(
+        plants,
+        NO_RESIDUAL,
+        *trail[1:],
+        *_memory(),
+        np.zeros(0, np.bool_),
+        found,
+        *_empty_forecasts(0),
+    )
     return found
 
 
-def forecasts(plants: Records, residual: Floats, trail: Trail) -> Forecasts:
+def forecasts(
+    plants: Records, residual: Floats, trail: Trail, origins: Flags | None = None
+) -> Forecasts:
+    """``origins`` marks the ticks that forecasts are made at; by default, the starts of steps."""
+    origins = trail.sights["step"] >= 0 if origins is None else origins
     made = _empty_forecasts(len(trail.sights))
-    _replay(plants, residual, *trail[1:], *_memory(), np.zeros((0, 2, 2, 3)), *made)
+    _replay(plants, residual, *trail[1:], *_memory(), origins, np.zeros((0, 2, 2, 3)), *made)
     return made
 
 
@@ -113,6 +120,7 @@ def _replay(
     all_rules: Records,
     machines: Records,
     memory: Records,
+    origins: Flags,
     found: Floats,
     readings: Floats,
     variance: Floats,
@@ -147,10 +155,10 @@ def _replay(
                 spread = coast.covariance
                 variance[tick, side] = plant.head_noise**2 + spread[POSITION, POSITION]
                 variance[tick, side] += 2 * spread[POSITION, WANDER] + spread[WANDER, WANDER]
-            if sight.step >= 0:
+            if origins[tick]:
                 coasting[side] = axis
                 for clue in range(CLUES if axis.stage == Stage.RUNNING.value else 0):
                     clues[tick, side, clue] = axis.clues[clue]
                     seen[tick, side, clue % 2] = axis.seen[clue % 2]
-        if sight.step >= 0:
+        if origins[tick]:
             since_m = 0.0

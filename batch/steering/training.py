@@ -36,7 +36,7 @@ class Budget(NamedTuple):
 
 
 QUICK = Budget(10, 30, 6, 0, 0)
-USUAL = Budget(40, 150, 50, 600_000, 60_000)
+USUAL = Budget(30, 150, 40, 600_000, 60_000)
 _LOOP_M = 200.0
 #: Before the scored ticks, the estimator gets this far to settle.
 _WARM_UP_M = 100.0
@@ -84,7 +84,7 @@ def _cost_within(outcome: Outcome, most_travel: float) -> float:
 
 def best_of(machine: Machine, methods: dict[str, Model], seed: int) -> Model:
     """The method with the lowest cost on plausible machines that none was tuned on."""
-    count = 20 * len(methods) ** 2
+    count = 10 * len(methods) ** 2
     outcomes = {
         name: close_loop(machine, model, count, _LOOP_M, seed + 1000)
         for name, model in methods.items()

@@ -15,12 +15,14 @@ from tunneling.model import Model
 from tunneling.simulator.fleet import Fleet
 from tunneling.simulator.scenario import Scenario
 from tunneling.steering import records
+from tunneling.steering.estimator import READING_M
 from tunneling.steering.message import PATH_M
 from tunneling.steering.needs import controls
 from tunneling.steering.pilot import Pilot
-from tunneling.steering.rig import class_rows, plants_of, previews, rig_of
+from tunneling.steering.rig import NO_PREVIEWS, class_rows, plants_of, previews, rig_of
 
-_TICK_M = 0.1
+#: The advisor looks at guidance this often.
+TICK_M = READING_M
 _CLASSES = (2, 3, 4, 5)
 #: What follows is scored apart from the start.
 _SETTLED_M = 50.0
@@ -74,17 +76,18 @@ def trial(
     gain, lag_m, wrong, every_s = np.array([CONDITIONS[name] for name in conditions])[kinds].T
     way = np.random.default_rng(scenario.seed).uniform(0, 2 * np.pi, (len(kinds), 1))
     offsets = start_mm[:, None] * np.cos(way - (0, np.pi / 2))
-    fleet = Fleet(scenario, len(kinds), _TICK_M, offsets, classes, gain, lag_m)
+    fleet = Fleet(scenario, len(kinds), TICK_M, offsets, classes, gain, lag_m)
     crew = _Crew(fleet, model, insight, wrong > 0, every_s) if model else None
 
-    count = round(meters / _TICK_M)
-    deviations, efforts = np.empty((2, count, len(kinds), 2))
+    count = round(meters / TICK_M)
+    deviations, efforts = np.empty((count, len(kinds), 2)), []
     for tick in range(count):
         deviations[tick] = fleet.step(crew.setpoints(tick) if crew else None).deviation_mm
-        efforts[tick] = fleet.truth().effort
+        if tick % 5 == 0:  # Nobody changes the controls twice in less than this.
+            efforts.append(fleet.truth().effort)
 
     radial, site = np.linalg.norm(deviations, axis=2), fleet.machine.steering
-    settled = slice(round(min(_SETTLED_M, meters / 2) / _TICK_M), None)
+    settled = slice(round(min(_SETTLED_M, meters / 2) / TICK_M), None)
     beyond = np.abs(deviations) > (site.tolerance_horizontal_mm, site.tolerance_vertical_mm)
     runs = {
         "machine": scenario.kind,
@@ -130,15 +133,15 @@ class _Crew:
         sights["ground"] = self._rows.take(told, mode="clip")
         for place, name in enumerate(ATTITUDE):
             sights["readings"][:, place % 2, place // 2] = reading.values.get(name, np.nan)
-        starts = tick % round(self._step_m / _TICK_M) == 0
-        sights["step"] = np.arange(len(sights)) if starts else -1
-        ahead = previews(
-            machine, reading.values["chainage_m"][: starts * len(sights)], self._step_m
-        )
+        starts = tick % round(self._step_m / TICK_M) == 0
+        sights["step"], ahead = -1, NO_PREVIEWS
+        if starts:
+            sights["step"] = np.arange(len(sights))
+            ahead = previews(machine, reading.values["chainage_m"], self._step_m)
         if self._insight != "none" and tick:
             self._tell_truth()
         positions = np.column_stack([reading.values[name] for name in controls(machine)])
-        paths = tick % 100 == 0
+        paths = tick % 200 == 0
         answers, setpoints, _ = self._pilot.answer(sights, positions, ahead, paths)
         if paths:
             self._paths.append((tick, answers))
@@ -152,7 +155,7 @@ class _Crew:
 
     def coverage(self, deviations: Floats) -> Floats:
         """For each run, the share of the predicted paths' points that came true within the band."""
-        ahead, inside = np.rint(np.divide(PATH_M, _TICK_M)).astype(int) - 1, []
+        ahead, inside = np.rint(np.divide(PATH_M, TICK_M)).astype(int) - 1, []
         for tick, answers in self._paths:
             if tick + ahead[-1] < len(deviations):
                 missed = np.abs(deviations[tick + ahead].transpose(1, 2, 0) - answers["path"])

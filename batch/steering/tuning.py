@@ -12,7 +12,7 @@ from tunneling.model import Model
 Trial = Callable[[Model], Outcome]
 
 #: Where the searches start; see ``tunneling.steering.feedback.pid`` and ``mpc``.
-STARTS = {"pid": (0.06, 0.45, 0.0005, 1.0), "mpc": (15.0, 3.0, 0.05, 1.0)}
+STARTS = {"pid": (0.1, 0.55, 0.0005, 0.3), "mpc": (2.0, 4.0, 0.15, 0.5)}
 
 
 def with_method(model: Model, method: str, tuning: Sequence[float] = (0.0,) * 4) -> Model:

@@ -9,12 +9,11 @@ from tunneling.site import Machine
 from tunneling.steering import wording
 from tunneling.steering.needs import controls
 from tunneling.steering.pilot import Pilot
-from tunneling.steering.records import AXIS, MACHINE, MOST_STEPS, Alarm, Reason, Records, Stage
-from tunneling.steering.rig import class_rows, previews, rig_of
+from tunneling.steering.records import AXIS, MACHINE, Alarm, Reason, Records, Stage
+from tunneling.steering.rig import NO_PREVIEWS, class_rows, previews, rig_of
 from tunneling.steering.sights import controls_of, sights_of, step_starts
 from tunneling.ticks import Ticks
 
-_NO_PREVIEWS = np.empty((0, 2, MOST_STEPS))
 _STATUSES = np.array(["withheld" if reason else "ok" for reason in Reason], object)
 
 
@@ -58,7 +57,7 @@ class SteeringAdvisor:
         known = pilot.machines[0]
         last_m = known["distance_m"] if known["ticks"] else np.nan
         starts = step_starts(machine, ticks.distance_m, self._step_m, last_m)
-        ahead = _NO_PREVIEWS
+        ahead = NO_PREVIEWS
         if starts.any():
             ahead = previews(machine, ticks.chainage_m[starts], self._step_m)
         sights = sights_of(ticks, self._rows.take(ground, mode="clip"), starts)

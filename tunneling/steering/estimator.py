@@ -17,6 +17,7 @@ from tunneling.steering.records import (
     POSITION,
     SIDE_DRIFT,
     STATES,
+    SWAY,
     TAIL,
     TURN_DRIFT,
     WANDER,
@@ -45,6 +46,7 @@ def predict(plant: Record, axis: Record, effort: float, curvature: float, meters
     kept, wander_kept = fade(meters / plant.drift_m), fade(meters / plant.wander_m)
     gain_kept = fade(meters / _GAIN_M)
     state[WANDER] *= wander_kept
+    state[SWAY] *= wander_kept
     state[GAIN] = 1.0 + (state[GAIN] - 1.0) * gain_kept
 
     # The Jacobian of ``move`` is sparse, so it is applied by hand: to the rows, then the columns.
@@ -60,6 +62,7 @@ def predict(plant: Record, axis: Record, effort: float, curvature: float, meters
             line[TURN_DRIFT] *= kept
             line[SIDE_DRIFT] *= kept
             line[WANDER] *= wander_kept
+            line[SWAY] *= wander_kept
             line[GAIN] *= gain_kept
 
     walk = plant.heading_walk**2 * meters
@@ -70,6 +73,7 @@ def predict(plant: Record, axis: Record, effort: float, curvature: float, meters
     covariance[TURN_DRIFT, TURN_DRIFT] += plant.turn_drift**2 * (1.0 - kept**2)
     covariance[SIDE_DRIFT, SIDE_DRIFT] += plant.side_drift**2 * (1.0 - kept**2)
     covariance[WANDER, WANDER] += plant.wander**2 * (1.0 - wander_kept**2)
+    covariance[SWAY, SWAY] += plant.sway**2 * (1.0 - wander_kept**2)
     covariance[GAIN, GAIN] += plant.gain_doubt**2 * (1.0 - gain_kept**2)
 
 
@@ -77,9 +81,9 @@ def predict(plant: Record, axis: Record, effort: float, curvature: float, meters
 def expected(plant: Record, axis: Record, curvature: float) -> tuple[float, float, float]:
     """What guidance should show for the head, the tail and the angle."""
     state = axis.state
-    head = state[POSITION] + state[WANDER]
-    tail = head - plant.length_m * (state[HEADING] - 0.5 * plant.sag * curvature * plant.length_m)
-    return head, tail, state[HEADING] + state[ANGLE_OFFSET]
+    head, heading = state[POSITION] + state[WANDER], state[HEADING] + state[SWAY]
+    tail = head - plant.length_m * (heading - 0.5 * plant.sag * curvature * plant.length_m)
+    return head, tail, heading + state[ANGLE_OFFSET]
 
 
 @kernel
@@ -93,7 +97,7 @@ def forget(axis: Record, which: int, value: float, spread: float) -> None:
 def start(plant: Record, axis: Record, head_mm: float) -> None:
     """Begin at a first reading, or under a new model."""
     first = axis.stage == Stage.NO_READING.value
-    values = (head_mm, plant.usual_heading, 0.0, 0.0, 1.0, 0.0, 0.0)
+    values = (head_mm, plant.usual_heading, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
     spreads = (
         _UNKNOWN_MM,
         _UNKNOWN_MM_M,
@@ -101,6 +105,7 @@ def start(plant: Record, axis: Record, head_mm: float) -> None:
         plant.side_drift,
         plant.gain_doubt,
         plant.wander,
+        plant.sway,
         plant.angle_offset,
     )
     for which in range(0 if first else TURN_DRIFT, STATES):
@@ -133,7 +138,7 @@ def correct(
         if not used[which]:
             continue
         shown = expected(plant, axis, curvature)
-        # The reading is on_head * (position + wander) + on_heading * heading + on_offset * offset.
+        # How the reading depends on the head and the heading as guidance sees them, and the offset.
         on_head, on_heading, on_offset = 1.0, 0.0, 0.0
         surprise, noise, least = head - shown[HEAD], plant.head_noise, _GATE_MM
         if which == TAIL:
@@ -146,10 +151,11 @@ def correct(
             least = _GATE_MM / plant.length_m
         for other in range(STATES):
             line = covariance[other]
-            pull[other] = on_head * (line[POSITION] + line[WANDER]) + on_heading * line[HEADING]
+            pull[other] = on_head * (line[POSITION] + line[WANDER])
+            pull[other] += on_heading * (line[HEADING] + line[SWAY])
             pull[other] += on_offset * line[ANGLE_OFFSET]
         variance = noise**2 + on_head * (pull[POSITION] + pull[WANDER])
-        variance += on_heading * pull[HEADING] + on_offset * pull[ANGLE_OFFSET]
+        variance += on_heading * (pull[HEADING] + pull[SWAY]) + on_offset * pull[ANGLE_OFFSET]
         room[0, which], room[1, which] = surprise, variance
         # A spike at the head spoils the tail and the angle too.
         doubted = doubted or surprise**2 > max(_GATE**2 * variance, least**2)

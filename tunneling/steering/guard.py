@@ -6,7 +6,7 @@ from tunneling.arrays import Floats, kernel
 from tunneling.steering.kinematics import Motion, course, move, turning
 from tunneling.steering.records import Record, Records
 
-#: The share of the tightest turn that is counted on for straightening out.
+#: The share of the tightest turn, and of the fastest rate, that is counted on for stopping.
 _BRAKING = 0.6
 
 
@@ -48,6 +48,12 @@ def guard(
     veer = plant.follow * swing
     wanted = _within(wanted, course(plant, held) - veer * effort, veer, leftmost, rightmost)
 
+    # No faster toward the largest offset than the controls' rate can unwind before it.
+    unwind = 2.0 * _BRAKING * effect * limits.move / step_m
+    heading = move(plant, now, effort, curvature, plant.lag_m + 0.5 * step_m).heading
+    rightmost = curvature + math.sqrt(unwind * max(limits.heading - heading, 0.0))
+    leftmost = curvature - math.sqrt(unwind * max(limits.heading + heading, 0.0))
+    wanted = _within(wanted, free, effect, leftmost, rightmost)
     wanted = _within(wanted, held.heading - swing * effort, swing, -limits.heading, limits.heading)
     wanted = _within(wanted, free, effect, -limits.curvature, limits.curvature)
     wanted = min(max(wanted, limits.low), limits.high)

@@ -56,7 +56,7 @@ def plan_mpc(
     for ramp in range(_RAMPS):
         edges[ramp + 1] = max(edges[ramp] + 1, round(_RAMP_ENDS[ramp] * steps))
 
-    stride = max(1, int(1.5 / step_m))
+    stride = max(1, int(1.0 / step_m))
     points = steps // stride
     terms = np.zeros((2 * points + 2 * _RAMPS, _SHIFT + 1))
     for point in range(points):

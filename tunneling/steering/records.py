@@ -18,8 +18,8 @@ Records: TypeAlias = NDArray[Any]
 HORIZON_M = 24.0
 MOST_STEPS = 48
 #: What the estimator follows; see ``kinematics.Motion``.
-POSITION, HEADING, TURN_DRIFT, SIDE_DRIFT, GAIN, WANDER, ANGLE_OFFSET = range(7)
-STATES = 7
+POSITION, HEADING, TURN_DRIFT, SIDE_DRIFT, GAIN, WANDER, SWAY, ANGLE_OFFSET = range(8)
+STATES = 8
 #: The readings of one axis.
 HEAD, TAIL, ANGLE = range(3)
 #: How many numbers of each axis the learned residual sees.
@@ -54,7 +54,8 @@ PLANT = _record(
     "turn_drift",
     "side_drift",
     "drift_m",
-    "wander",  # The slow part of the guidance error.
+    "wander",  # The slow part of the guidance's error in position,
+    "sway",  # and in heading.
     "wander_m",
     "gain_doubt",
     "head_noise",

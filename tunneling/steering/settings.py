@@ -19,7 +19,8 @@ class SteeringSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     group_range_bar: tuple[float, float] | None = None
     #: The most that a setpoint may change over a meter bored.
     cylinder_rate_mm_m: Positive = 30.0
-    group_rate_bar_m: Positive = 30.0
+    #: A slurry shield's crew changed a group by 23 bar in half a meter at the median, 41 at 90%.
+    group_rate_bar_m: Positive = 60.0
     #: Advice is withheld after this long without a guidance reading.
     stale_guidance_s: Positive = 600.0
     #: It is also withheld once this much has been bored with every deviation frozen.
