@@ -13,7 +13,7 @@ _Tree = tuple[Flags, NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any], Flo
 
 
 def export_forest(forest: Any) -> Trees:
-    """A random forest or extra trees. Outputs equal ``predict_proba``, or a regressor's ``predict``."""
+    """A random forest or extra trees. Outputs equal ``predict_proba``, or else ``predict``."""
     trees = [
         (
             tree.children_left < 0,
@@ -53,7 +53,7 @@ def export_boosting(boosting: Any) -> Trees:
 
 
 def _for_doubles(thresholds: Floats) -> Floats:
-    """Forests round a value to single precision first. These thresholds split it unrounded alike."""
+    """Forests round a value to single precision first. These split it the same, unrounded."""
     below = thresholds.astype(np.float32)
     below = np.where(below > thresholds, np.nextafter(below, np.float32(-np.inf)), below)
     middle = (below.astype(np.float64) + np.nextafter(below, np.float32(np.inf))) / 2

@@ -1,7 +1,7 @@
 """The versions of each machine's models, and which of them are served.
 
 A version is a safetensors file and a JSON card, neither ever rewritten. They are written in that
-order, and ``served.json`` last, so a job killed at any moment leaves every pointer on a whole model.
+order, and ``served.json`` last, so a killed job leaves every pointer on a whole model.
 """
 
 import hashlib

@@ -27,10 +27,10 @@ _TRAINING_SHARE = 0.8
 _LEAST_TESTED, _LEAST_CLEAN = 10, 40
 
 _PROTOCOL = (
-    "Every method learned from the first {trained:,} ticks of boring, and is scored on the {tested:,} "
-    "after them. It knows the panel settings now, and loads and errors at least 60 s old (in a table, "
-    "those of earlier rows). A band should cover 90%. Its score is its width plus 20 times the miss, "
-    "in kN·m or kN: lower is better. Ranges are 95%, by block bootstrap."
+    "Every method learned from the first {trained:,} ticks of boring, and is scored on the "
+    "{tested:,} after them. It knows the panel settings now, and loads and errors at least 60 s "
+    "old (in a table, those of earlier rows). A band should cover 90%. Its score is its width plus "
+    "20 times the miss, in kN·m or kN: lower is better. Ranges are 95%, by block bootstrap."
 )
 
 
@@ -159,7 +159,7 @@ def _paper(
     }
     parts: list[Part] = [
         f"The paper's state accuracy is {np.mean(actual == called):.2f} forward in time. On a "
-        f"shuffled split it is {shuffled:.2f}, which flatters: each test row's neighbors are in training."
+        f"shuffled split it is {shuffled:.2f}, which flatters: test rows' neighbors are in training."
     ]
     for name, (caption, table) in tables.items():
         scoring.write_table(out, f"{load}_{name}", table)

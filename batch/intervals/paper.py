@@ -48,7 +48,7 @@ def classify(
     trees: int = 100,
     most_rows: int = 100_000,
 ) -> Ints:
-    """The states of the new inputs. The defaults are the paper's choice: extra trees, on all rows."""
+    """The states of the new inputs. The default ensemble is the one that the paper chose."""
     rows = slice(None, None, -(-len(inputs) // most_rows))
     fitted = ENSEMBLES[ensemble](trees).fit(inputs[rows], states[rows])
     found: Ints = fitted.predict(new_inputs)

@@ -140,8 +140,7 @@ def _fit_load(
     regression = _tune_regression(table[-_TUNING_TICKS:], at, delay)
     linear, units, features, state = regress(table, at, delay, regression, start_filter(regression))
     loads = table[:, at]
-    # Clipped, since squared error would chase a spike.
-    errors = np.clip((loads - linear) / units, -20, 20)
+    errors = np.clip((loads - linear) / units, -300, 300)
     rows = np.flatnonzero(~np.isnan(errors))
     if len(rows) < LEAST_TICKS // 2:
         raise NotEnoughDataError(
@@ -151,7 +150,9 @@ def _fit_load(
     # Neighbors are alike, so whole runs are held out: every fifth.
     held_out = np.arange(len(rows)) // np.clip(len(rows) // 50, 1, 500) % 5 == 4
 
-    correction = _boost(features, errors, held_out, "squared_error", 30 if quick else 100, seed)
+    # Squared error would chase a spike, though the spread must know of it.
+    tamed = np.clip(errors, -20, 20)
+    correction = _boost(features, tamed, held_out, "squared_error", 30 if quick else 100, seed)
     errors -= correction.predict(features)[:, 0]
     spread = _boost(features, np.abs(errors) + 0.01, held_out, "gamma", 20 if quick else 50, seed)
     ratios = errors[held_out] / np.exp(spread.predict(features[held_out])[:, 0])

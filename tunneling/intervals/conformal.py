@@ -41,7 +41,7 @@ def adapt_bands(
     known = 0
     for tick in range(len(loads)):
         place = len(waiting) + tick
-        while known < place and queue[known, _CLOCK_S] <= clock_s[tick] - delay_s:
+        while known < place and not 0 <= clock_s[tick] - queue[known, _CLOCK_S] < delay_s:
             old = queue[known]
             known += 1
             size = abs(old[_LOAD] - old[_EXPECTED]) / old[_SPREAD]

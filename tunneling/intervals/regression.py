@@ -25,7 +25,7 @@ from tunneling.intervals.panel import (
 #: noise; the gain of the terms that follow the cutterhead's angle; the error unit (a mean
 #: absolute error) to start from, and the smallest.
 LEVEL_DRIFT, WEIGHT_DRIFT, ANGLE_GAIN, FIRST_UNIT, LEAST_UNIT = range(5)
-FEATURES = 28
+FEATURES = 30
 #: The terms besides the settings: level, 6 smoothed settings, penetration, start, 4 of the angle.
 EXTRA_TERMS = 13
 
@@ -37,9 +37,9 @@ _SPEEDS, _PRESSURES, _OLD_SPEEDS, _OLD_PRESSURES, _LOADS, _ERRORS, _SIZES = rang
 # ...and two lines of single values.
 _TIMES, _OTHERS = 7, 8
 _LAST_S, _PUSH_START_S, _STOP_S, _KNOWN_S = range(4)
-_PUSH, _ANGLE, _OLD_RPM, _NOISE = range(4)
+_PUSH, _ANGLE, _OLD_RPM, _NOISE, _DOUBTED = range(5)
 # A line of ``waiting``, a tick whose load is not yet old enough to use. Its terms come last.
-_CLOCK_S, _LOAD, _FORECAST, _PRESSURE, _TERMS = range(5)
+_CLOCK_S, _LOAD, _FORECAST, _PRESSURE, _JUMP, _EXTREME, _TERMS = range(7)
 
 
 class Regression(NamedTuple):
@@ -66,7 +66,7 @@ class Filter(NamedTuple):
 
 
 def start_filter(regression: Regression) -> Filter:
-    memory = np.full((9, 4), np.nan)
+    memory = np.full((9, 5), np.nan)
     memory[_SIZES] = memory[_OTHERS, _NOISE] = regression.tuning[FIRST_UNIT]
     memory[_OTHERS, _ANGLE] = 0.0
     waiting = np.empty((0, _TERMS + len(regression.weights)))
@@ -113,7 +113,8 @@ def _regress(
     known = 0
     for tick in range(len(table)):
         place, row = len(waiting) + tick, table[tick]
-        while known < place and queue[known, _CLOCK_S] <= row[CLOCK_S] - delay_s:
+        # After the clock was set back, all that waits is old.
+        while known < place and not 0 <= row[CLOCK_S] - queue[known, _CLOCK_S] < delay_s:
             if not math.isnan(queue[known, _LOAD]):
                 _learn(queue[known], tuning, weights, covariance, memory, gain)
             known += 1
@@ -158,13 +159,26 @@ def _describe(
         others[_ANGLE] = (others[_ANGLE] + step_s * row[MEAN_RPM] * math.pi / 30) % (2 * math.pi)
     times[_LAST_S], others[_PUSH] = row[CLOCK_S], row[PUSH]
 
-    pressure, groups = 0.0, max(len(held) - (FIRST_GROUP - SPEED), 1)
+    # Pressures that collapse while the machine keeps its speed are a glitch of the logger, unless
+    # the next tick says the same.
+    first, fall = FIRST_GROUP - SPEED, 0.0
+    for setting in range(first, len(held)):
+        fall += row[SPEED + setting] - 0.6 * held[setting]
+    doubted = fall < 0 and row[SPEED] > 0.5 * held[0] and step_s <= 75 and others[_DOUBTED] != 1
+    others[_DOUBTED] = doubted
+
+    pressure, groups = 0.0, max(len(held) - first, 1)
+    entry[_JUMP] = entry[_EXTREME] = 0.0
     for setting in range(len(held)):
-        if not math.isnan(row[SPEED + setting]):
+        before = held[setting]
+        if not math.isnan(row[SPEED + setting]) and not (doubted and setting >= first):
             held[setting] = row[SPEED + setting]
         terms[1 + setting] = min(max((held[setting] - center[setting]) / scale[setting], -8), 8)
-        if SPEED + setting >= FIRST_GROUP:
+        if setting >= first:
             pressure += terms[1 + setting] / groups
+            # A group that jumps, or reads far from the usual, is often a gauge out of step.
+            entry[_JUMP] = max(entry[_JUMP], abs(held[setting] - before) / scale[setting])
+            entry[_EXTREME] = max(entry[_EXTREME], abs(terms[1 + setting]))
     _smooth(memory[_SPEEDS], _SETTING_MEMORIES, terms[1])
     _smooth(memory[_PRESSURES], _SETTING_MEMORIES, pressure)
     entry[_CLOCK_S], entry[_PRESSURE], terms[0] = row[CLOCK_S], pressure, 1.0
@@ -245,3 +259,4 @@ def _fill_features(row: Floats, entry: Floats, memory: Floats, unit: float, out:
     for place in range(3):
         out[22 + place] = memory[_ERRORS, place] / unit
         out[25 + place] = memory[_SIZES, place] / unit
+    out[28], out[29] = entry[_JUMP], entry[_EXTREME]

@@ -2,8 +2,8 @@
 
 The served forecast cannot say: it takes the group pressures as given, and they rise with speed. So
 each load and each dependent setting is scaled from its present level by a power of penetration and
-of rpm. The powers come from changes within a push, start-ups included, over a minute or three. In so
-short a stretch the ground hardly changes, whereas between rings hard ground makes slow look heavy.
+of rpm. The powers come from changes within a push, start-ups included, over a few minutes at most.
+In that time the ground hardly changes, whereas between rings hard ground makes slow look heavy.
 """
 
 from typing import NamedTuple
@@ -20,6 +20,8 @@ from tunneling.ticks import PHASE_NAMES, Phase
 
 _SPEED, _RPM = "speed_mm_min", "rpm"
 _LEAST_CHANGES = 40
+# The columns of a channel's changes.
+_LEVELS, _OUTCOME, _ROWS = range(3)
 _TAILS = [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]
 
 
@@ -68,15 +70,11 @@ class WhatIf:
         rows, window = _levels(machine, track, [*panel, *(LOADS[load] for load in self._loads)])
         steady = rows.filter(pl.col("phase") == PHASE_NAMES[Phase.STEADY])
         changes = _changes(rows, window)
-        if len(changes) < _LEAST_CHANGES or steady.is_empty():
-            raise NotEnoughDataError("What-if needs more boring to learn from.")
-        responses = {
-            name: _response(changes, name, window)
-            for name in rows.columns
-            if f"{name} change" in changes
-        }
+        responses = {name: _response(changes, name, window) for name in changes}
         self._responses = {name: each for name, each in responses.items() if each}
-        self._levels: dict[str, float] = {name: steady[f"{name} level"][-1] for name in responses}
+        if not self._responses or steady.is_empty():
+            raise NotEnoughDataError("What-if needs more boring to learn from.")
+        self._levels: dict[str, float] = {name: steady[f"{name} level"][-1] for name in changes}
         for load in self._loads:
             if LOADS[load] not in self._responses or self._levels[LOADS[load]] is None:
                 raise NotEnoughDataError(f"What-if needs recent values of {LOADS[load]}.")
@@ -95,19 +93,19 @@ class WhatIf:
         speed, rpm = pl.col(f"{_SPEED} level"), pl.col(f"{_RPM} level")
         self._penetrations = seen(speed / rpm)
         # Neither further than the crew has lately gone, nor in a larger step than they have taken.
-        step = float(np.exp(np.quantile(changes["penetration"].abs().to_numpy(), 0.98)))
+        step = float(np.exp(np.quantile(self._responses[_SPEED].sizes, 0.98)))
         now, low, high = self._levels[_SPEED], *seen(speed)
         low = max(low, now / step, self._penetrations[0] * self._levels[_RPM])
         high = min(high, now * step, self._penetrations[1] * self._levels[_RPM])
         followed = [self._responses[LOADS[load]] for load in self._loads]
-        self._follows = all(each.powers[0] > 2 * each.doubt for each in followed)
-        if not self._follows:
+        follows = any(each.powers[0] > 2 * each.doubt for each in followed)
+        if not follows:
             low = high = now
             self.caveats.append("Recent boring does not show how the loads follow speed.")
         #: The lowest and highest value of each setting that may be proposed, the other unchanged.
         self.supported = {_SPEED: (min(low, now), max(high, now))}
         if _RPM in panel:
-            self.supported[_RPM] = seen(rpm) if self._follows else (self._levels[_RPM],) * 2
+            self.supported[_RPM] = seen(rpm) if follows else (self._levels[_RPM],) * 2
 
         given = {"torque": machine.loads.max_torque_knm, "thrust": machine.loads.max_thrust_kn}
         self._limits = {load: given[load] or steady[LOADS[load]].max() for load in self._loads}
@@ -150,7 +148,7 @@ def _within(value: float, ends: tuple[float, float]) -> bool:
 
 
 def _levels(machine: Machine, track: pl.DataFrame, names: list[str]) -> tuple[pl.DataFrame, int]:
-    """Boring rows with each channel's mean over the last minute of its push, and a minute's rows."""
+    """Boring rows with each channel's mean over the last minute, and the rows in a minute."""
     push, window = pl.lit(0), 1
     boring = (pl.col("phase") != PHASE_NAMES[Phase.IDLE]) & (pl.col(_SPEED) > 0)
     if machine.row_is == "sample" and len(track) > 1:
@@ -177,42 +175,41 @@ def _levels(machine: Machine, track: pl.DataFrame, names: list[str]) -> tuple[pl
     return rows.drop_nulls([f"{_SPEED} level", f"{_RPM} level"]), window
 
 
-def _changes(rows: pl.DataFrame, window: int) -> pl.DataFrame:
-    """The logarithm of each level over that one and three minutes before, and of the row over it."""
-    names = [name.removesuffix(" level") for name in rows.columns if name.endswith(" level")]
+def _changes(rows: pl.DataFrame, window: int) -> dict[str, Floats]:
+    """For each channel, a line a change, in logarithms.
+
+    The columns: the level over that one or three minutes before, the row over that earlier level,
+    and the row over the row before.
+    """
     # Loads at a crawl are friction, not cutting.
     rows = rows.filter(pl.col(f"{_SPEED} level") > 0.2 * pl.col(f"{_SPEED} level").median())
-    parts = [
-        rows.select(
-            (pl.col(now) / pl.col(f"{name} level").shift(lag).over("push"))
-            .log()
-            .alias(f"{name} {kind}")
-            for name in names
-            for kind, now in (("change", f"{name} level"), ("outcome", name))
-        )
-        for lag in (window, 3 * window)
-    ]
-    penetration = pl.col(f"{_SPEED} change") - pl.col(f"{_RPM} change")
-    return pl.concat(parts).with_columns(penetration=penetration).drop_nulls("penetration")
+
+    def ratios(name: str, lag: int) -> Floats:
+        row, level = pl.col(name), pl.col(f"{name} level")
+        before, last = level.shift(lag).over("push"), row.shift().over("push")
+        return np.log(rows.select(a=level / before, b=row / before, c=row / last).to_numpy())
+
+    names = [name.removesuffix(" level") for name in rows.columns if name.endswith(" level")]
+    return {name: np.vstack([ratios(name, window), ratios(name, 3 * window)]) for name in names}
 
 
-def _response(changes: pl.DataFrame, name: str, window: int) -> _Response | None:
-    seen = (
-        changes.select(
-            pl.col("penetration"),
-            turns=f"{_RPM} change",
-            level=f"{name} change",
-            row=f"{name} outcome",
-        )
-        .drop_nulls()
-        .to_numpy()
-    )
-    if len(seen) < _LEAST_CHANGES:
+def _response(changes: dict[str, Floats], name: str, window: int) -> _Response | None:
+    seen = ~np.isnan(changes[name] + changes[_SPEED] + changes[_RPM]).any(axis=1)
+    if seen.sum() < _LEAST_CHANGES:
         return None
-    causes, effects = seen[:, :2], seen[:, 2]
-    # Where rpm has hardly moved, the ridge leaves it to act through penetration alone.
-    inverse = np.linalg.inv(causes.T @ causes + np.diag([1e-9, 0.05**2 * len(seen)]))
-    powers = inverse @ causes.T @ effects
-    # Overlapping minutes share their noise: about one change in twice the window is independent.
-    doubt = float(np.std(effects - causes @ powers) * np.sqrt(inverse[0, 0] * 2 * window))
-    return _Response(powers, doubt, np.abs(causes[:, 0]), seen[:, 3] - causes @ powers)
+    effects, speed, rpm = (changes[each][seen] for each in (name, _SPEED, _RPM))
+    causes = np.stack([speed - rpm, rpm], axis=-1)
+    fits = []
+    for kind, overlap in ((_LEVELS, 2 * window), (_ROWS, 2)):
+        cause, effect = causes[:, kind], effects[:, kind]
+        # Where rpm has hardly moved, the ridge leaves it to act through penetration alone.
+        inverse = np.linalg.inv(cause.T @ cause + np.diag([1e-9, 0.05**2 * len(cause)]))
+        powers = inverse @ cause.T @ effect
+        # Changes that overlap share their noise.
+        fits.append((powers, np.std(effect - cause @ powers) * np.sqrt(inverse[0, 0] * overlap)))
+    # Resistance slows a machine, which makes both fits too flat. So take the steeper, and never
+    # promise a lighter load for a deeper cut.
+    powers, doubt = max(fits, key=lambda fit: fit[0][0])
+    powers[0] = max(powers[0], 0)
+    errors = effects[:, _OUTCOME] - causes[:, _LEVELS] @ powers
+    return _Response(powers, float(doubt), np.abs(causes[:, _LEVELS, 0]), errors)
