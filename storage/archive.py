@@ -53,7 +53,8 @@ class Archive:
         """Run SQL. The tables hold only that machine, and those times (both ends included)."""
         with self.connect(sql, machine, start_ms, end_ms) as database:
             result = database.sql(sql, params=params or None)
-            return pl.DataFrame() if result is None else result.pl()
+            frame: pl.DataFrame = pl.DataFrame() if result is None else result.pl()
+        return frame
 
     @contextmanager
     def connect(

@@ -93,7 +93,11 @@ class Feeder(ConsumerRebalanceListener):  # type: ignore[misc]
             return None
         # Transactions leave gaps between offsets too, so ask where the log begins.
         first = (await self._consumer.beginning_offsets([place]))[place]
-        return lost_to_retention(*place, wanted, first) if first > wanted else None
+        return (
+            lost_to_retention(place.topic, place.partition, wanted, first)
+            if first > wanted
+            else None
+        )
 
     async def _commit(self) -> None:
         ours = self._packed_to.keys() & self._consumer.assignment()

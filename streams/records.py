@@ -8,6 +8,7 @@ that type or is refused. A row's values never depend on which way it went.
 import math
 import struct
 from collections.abc import Iterator, Sequence
+from types import GenericAlias
 from typing import Any, NamedTuple
 
 import msgspec
@@ -82,7 +83,7 @@ class RecordDecoder:
             forbid_unknown_fields=True,
             gc=False,
         )  # fmt: skip
-        self._decode = msgspec.json.Decoder(self._row | list[self._row]).decode
+        self._decode = msgspec.json.Decoder(self._row | GenericAlias(list, self._row)).decode
 
     def decode(self, values: Sequence[bytes | None]) -> Iterator[Block | Refusal]:
         rows: list[Any] = []

@@ -117,8 +117,8 @@ async def _until_first_failure(stopping: asyncio.Event, *jobs: Coroutine[Any, An
         await asyncio.sleep(_STOP_PATIENCE_S)
         raise TimeoutError("The worker could not finish. The next start repeats what is left.")
 
-    every = asyncio.gather(*jobs)
-    watchdog = asyncio.ensure_future(overdue())
+    every: asyncio.Future[Any] = asyncio.gather(*jobs)
+    watchdog: asyncio.Future[Any] = asyncio.ensure_future(overdue())
     done, _ = await asyncio.wait([every, watchdog], return_when=asyncio.FIRST_COMPLETED)
     watchdog.cancel()
     done.pop().result()

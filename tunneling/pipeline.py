@@ -5,12 +5,15 @@ cut into blocks, on a save and load between blocks, or on any later row.
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from tunneling.advice import Advice, Columns
-from tunneling.arrays import State
+from tunneling import frozen
+from tunneling.advice import Advice, Alert, Columns
+from tunneling.arrays import Ints, State
 from tunneling.channels import CHANNELS
 from tunneling.cycles.tracker import Tracker
 from tunneling.gec import needs as ground_needs
@@ -25,6 +28,8 @@ from tunneling.steering import needs as steering_needs
 from tunneling.steering.advisor import SteeringAdvisor
 from tunneling.tables import to_frame
 from tunneling.ticks import PHASE_NAMES, Ticks
+
+_BLIND = Advice({"status": "withheld", "reason": frozen.REASON})
 
 
 def turned_off(machine: Machine) -> dict[str, str]:
@@ -73,6 +78,7 @@ class Pipeline:
         self.machine, self._models, self._off = machine, models, turned_off(machine)
         self.tracker = Tracker(machine, state.get("tracker"))
         self._mapping = Mapping.load(state["mapping"]) if state else Mapping()
+        self._watch = np.array(state["watch"]) if state else frozen.new_watch()
         # Advisors are built when first needed, so that a state meets the model it was saved with.
         self._states: State = state.get("advisors", {})
         self._advisors: tuple[GroundAdvisor, LoadAdvisor, SteeringAdvisor] | None = None
@@ -90,7 +96,12 @@ class Pipeline:
         if self._advisors:
             ground, loads, steering = self._advisors
             states = {"gec": ground.save(), "intervals": loads.save(), "policy": steering.save()}
-        return {"tracker": self.tracker.save(), "mapping": self._mapping.save(), "advisors": states}
+        return {
+            "tracker": self.tracker.save(),
+            "mapping": self._mapping.save(),
+            "watch": self._watch.copy(),
+            "advisors": states,
+        }
 
     def feed(self, rows: Rows) -> Outputs:
         outputs = Outputs()
@@ -117,18 +128,35 @@ class Pipeline:
                 LoadAdvisor(machine, models.get("intervals"), states.get("intervals")),
                 SteeringAdvisor(machine, models.get("policy"), states.get("policy")),
             )
-        ground, loads, steering = self._advisors
         is_boring = ticks.boring
         boring = ticks if is_boring.all() else ticks.take(is_boring)
         classes = np.zeros(len(ticks), np.int64)
-        if len(boring) and "gec" not in self._off:
-            advice = ground.advise(boring, self._mapping)
-            classes[is_boring] = advice.columns.get("gec", 0)
-            self._issue("gec", boring, advice, outputs)
-        if len(boring) and "intervals" not in self._off:
-            self._issue("intervals", boring, loads.advise(boring), outputs)
+        if len(boring):
+            classes[is_boring] = self._read_loads(boring, *self._advisors[:2], outputs)
         if "policy" not in self._off:
-            self._issue("policy", ticks, steering.advise(ticks, classes), outputs)
+            self._issue("policy", ticks, self._advisors[2].advise(ticks, classes), outputs)
+
+    def _read_loads(
+        self, ticks: Ticks, ground: GroundAdvisor, loads: LoadAdvisor, outputs: Outputs
+    ) -> Ints:
+        """Issues the ground class and the intervals, and returns each tick's class."""
+        classes, runs = np.zeros(len(ticks), np.int64), [(slice(None), ticks, False)]
+        if self.machine.row_is == "sample":
+            is_frozen, is_first = frozen.find_frozen(self._watch, self.machine, ticks)
+            if is_frozen.any():
+                places = np.flatnonzero(is_first).tolist()
+                alerts = [Alert(at, "sensors_frozen", "critical", frozen.REASON) for at in places]
+                self._raise(ticks, alerts, outputs)
+                edges = pairwise([0, *(np.flatnonzero(np.diff(is_frozen)) + 1), len(ticks)])
+                runs = [(slice(a, b), ticks.take(slice(a, b)), is_frozen[a]) for a, b in edges]
+        for span, run, blind in runs:
+            if "gec" not in self._off:
+                advice = _BLIND if blind else ground.advise(run, self._mapping)
+                classes[span] = advice.columns.get("gec", 0)
+                self._issue("gec", run, advice, outputs)
+            if "intervals" not in self._off:
+                self._issue("intervals", run, _BLIND if blind else loads.advise(run), outputs)
+        return classes
 
     def _issue(self, task: Task, ticks: Ticks, advice: Advice, outputs: Outputs) -> None:
         columns = advice.columns | self._place(ticks)
@@ -138,8 +166,11 @@ class Pipeline:
             if not self.machine.models_from:
                 columns["in_training"] = ticks.progress <= model.trained_until
         outputs.blocks[task].append(columns)
-        if advice.alerts:
-            places, kinds, severities, messages = map(list, zip(*advice.alerts, strict=True))
+        self._raise(ticks, advice.alerts, outputs)
+
+    def _raise(self, ticks: Ticks, alerts: Sequence[Alert], outputs: Outputs) -> None:
+        if alerts:
+            places, kinds, severities, messages = map(list, zip(*alerts, strict=True))
             described: Columns = {"kind": kinds, "severity": severities, "message": messages}
             outputs.blocks["alerts"].append(self._place(ticks.take(np.array(places))) | described)
 

@@ -45,7 +45,7 @@ class Ticks:
     phase: Ints
     #: The same for all ticks of one push. A new value means a stop or regrip lay between.
     push: Ints
-    #: Since the last row that carried a deviation, new or repeated; infinite before the first.
+    #: Since both of the head's deviations were last read, new or repeated; infinite before that.
     guidance_age_s: Floats
     #: The machine's channels, then the source's unmapped numeric columns. May grow between blocks.
     names: tuple[str, ...]

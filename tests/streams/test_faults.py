@@ -96,7 +96,7 @@ def test_a_seeded_fault_run_loses_and_doubles_nothing(tmp_path, start, demo, req
 @on_shared_broker
 @pytest.mark.parametrize("topic", ["frames", "gec"])
 def test_nothing_is_acknowledged_before_its_send(tmp_path, broker, start, topic):
-    """Kafka refuses the send until the worker is killed. Had it acknowledged, rows would be lost."""
+    """Kafka refuses the send until the worker is killed, so an early acknowledgment loses rows."""
     site = SimulatedSite(tmp_path / "project", broker.address, rows=1000)
     site.configure(topic, **{"max.message.bytes": "100"})
     site.send("m0", site.records("m0"))

@@ -23,7 +23,8 @@ def simulated(tmp_path_factory):
 def test_every_client_works_through_sasl_over_tls(tmp_path, start, simulated):
     require(local_kafka.available() and shutil.which("openssl"), "needs Java, Maven and openssl")
     key, certificate, both = (tmp_path / name for name in ("key.pem", "cert.pem", "both.pem"))
-    request = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    request = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test"
+    request += " -addext subjectAltName=IP:127.0.0.1"
     subprocess.run(
         ["openssl", *request.split(), "-keyout", key, "-out", certificate],
         check=True,
@@ -35,7 +36,8 @@ def test_every_client_works_through_sasl_over_tls(tmp_path, start, simulated):
         "ssl.keystore.location": both,
         "sasl.enabled.mechanisms": "PLAIN",
         "listener.name.clients.plain.sasl.jaas.config": (
-            f'org.apache.kafka.common.security.plain.PlainLoginModule required user_site="{PASSWORD}";'
+            "org.apache.kafka.common.security.plain.PlainLoginModule required "
+            f'user_site="{PASSWORD}";'
         ),
     }
     secrets = {"USERNAME": "site", "PASSWORD": PASSWORD, "CA_FILE": str(certificate)}

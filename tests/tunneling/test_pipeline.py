@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import polars as pl
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -85,3 +86,31 @@ def test_outputs_do_not_depend_on_later_rows(demo, kind, cut, factor):
     both = run(demo, kind, [join_rows([early, changed])])
     for table, frame in run(demo, kind, [early]).items():
         assert both[table].filter(pl.col("id").is_in(frame["id"].implode())).equals(frame), table
+
+
+def spoiled(folder, channel, value):
+    """Outputs with that channel at that value from row 600 to row 1200, and those rows' times."""
+    rows = simulated_rows(Scenario("shield", seed=5, period_s=5, boring_share=0.85), COUNT)
+    rows.column(channel)[600:1200] = value
+    during = pl.col("time").dt.epoch("ms").is_between(*rows.time_ms[[600, 1199]])
+    frames = run(folder, "shield", [rows])
+    assert_same(
+        run(folder, "shield", [rows.take(slice(1000)), rows.take(slice(1000, None))], True), frames
+    )
+    return frames, during
+
+
+@pytest.mark.parametrize("value", [2000.0, np.nan])
+def test_a_frozen_or_vanished_load_raises_one_alert_and_withholds_what_rests_on_it(demo, value):
+    frames, during = spoiled(demo, "torque_knm", value)
+    assert frames["alerts"]["kind"].to_list().count("sensors_frozen") == 1
+    for table in ("gec", "intervals"):
+        assert set(frames[table].filter(during)["status"][62:]) == {"withheld"}
+        assert frames[table]["status"][-1] == "ok"
+
+
+def test_a_vanished_tag_stops_only_the_advice_that_needs_it(demo):
+    frames, during = spoiled(demo, "head_horizontal_mm", np.nan)
+    assert set(frames["intervals"].filter(during)["status"]) == {"ok"}
+    assert set(frames["policy"].filter(during)["status"][120:]) == {"withheld"}
+    assert "ok" in frames["policy"]["status"][-20:]

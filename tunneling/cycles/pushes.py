@@ -33,6 +33,8 @@ _LEAST_SPEED = _LEAST_RPM = 0.1
 _FALSE_START_MS = 15_000
 #: Advice is withdrawn after this long a stop, so that a blink of a sensor does not withdraw it.
 _STOPPED_MS = 5_000
+#: A tail deviation or heading this much older than the head's is held no longer.
+_VANISHED_MS = 600_000
 
 PUSH = np.dtype(
     [
@@ -53,9 +55,9 @@ PUSH = np.dtype(
         ("ring", "f8"),
         ("ring_read", "f8"),
         ("ring_from_m", "f8"),
-        ("guidance_ms", "f8"),
         ("reading_ms", "f8"),  # Of the last row that held guidance alone.
         ("attitude", "f8", _ATTITUDE),
+        ("attitude_ms", "f8", _ATTITUDE),
     ]
 )
 
@@ -64,7 +66,7 @@ def new_push() -> Any:
     push = np.zeros(1, PUSH)
     for name in ("ring", "ring_read", "attitude"):
         push[name] = np.nan
-    push["guidance_ms"] = push["reading_ms"] = -np.inf
+    push["attitude_ms"] = push["reading_ms"] = -np.inf
     return push
 
 
@@ -92,12 +94,9 @@ def _read_guidance(push: Any, odometer: Any, time_ms: float, read: Floats, direc
         push.unsurveyed_gap = 0
     if not np.isnan(read[1]):
         push.ring_read = read[1]
-    if time_ms >= push.guidance_ms:
-        for part in range(_ATTITUDE):
-            if not np.isnan(read[2 + part]):
-                push.attitude[part] = read[2 + part]
-                if part < 4:
-                    push.guidance_ms = time_ms
+    for part in range(_ATTITUDE):
+        if time_ms >= push.attitude_ms[part] and not np.isnan(read[2 + part]):
+            push.attitude[part], push.attitude_ms[part] = read[2 + part], time_ms
 
 
 @kernel
@@ -206,9 +205,11 @@ def follow_rows(
             tick_count += 1
             _locate(push, odometer, tick)
             tick[4], tick[5], tick[6] = place, push.phase if boring else 0, push.start_ms
-            tick[7] = (time_ms - push.guidance_ms) / 1000
+            head_ms = min(push.attitude_ms[0], push.attitude_ms[1])
+            tick[7] = (time_ms - head_ms) / 1000
             for part in range(_ATTITUDE):
-                tick[8 + part] = push.attitude[part]
+                vanished = head_ms - push.attitude_ms[part] > _VANISHED_MS
+                tick[8 + part] = np.nan if vanished else push.attitude[part]
     return ticks[:tick_count], cycles[:cycle_count], counting
 
 
