@@ -15,11 +15,12 @@ from storage.mapping_store import current_intervals
 from storage.project import Project
 from tunneling.model import TASKS
 
-_WEEK_DAYS = 7
-
 
 def _archives(inputs: Inputs) -> dict[str, Path]:
-    return {"small": inputs.archive(_WEEK_DAYS), "large": inputs.archive(inputs.size.year_days)}
+    return {
+        "small": inputs.archive(inputs.size.week_days),
+        "large": inputs.archive(inputs.size.year_days),
+    }
 
 
 def retrain(inputs: Inputs) -> dict[str, Any]:
@@ -47,7 +48,7 @@ def commands(inputs: Inputs) -> dict[str, Any]:
         mapped.select("from_chainage_m", "to_chainage_m", gec="class_name").write_csv(
             out / "map.csv"
         )
-        days = inputs.size.year_days // 12 if large else 1
+        days = max(inputs.size.year_days // 12, 2) if large else 1
         found[size] = {
             "query cycles": timed("query", "SELECT count(*), avg(advance_mm) FROM cycles", *there),
             "query samples": timed("query", "SELECT max(thrust_kn) FROM samples", *there),

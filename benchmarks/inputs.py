@@ -39,11 +39,12 @@ class Size(NamedTuple):
     fleets: tuple[int, ...]
     watch_s: int
     backfill_rows: int
+    week_days: int
     year_days: int
 
 
-FULL = Size(False, 3, 800, 500_000, 200, (500, 1_000, 2_000, 4_000), 60, 10_000_000, 365)
-SMALL = Size(True, 1, 150, 50_000, 20, (50,), 12, 400_000, 14)
+FULL = Size(False, 3, 800, 500_000, 200, (500, 1_000, 2_000, 4_000), 60, 10_000_000, 7, 365)
+SMALL = Size(True, 1, 150, 50_000, 20, (50,), 12, 400_000, 3, 10)
 
 
 class Inputs:

@@ -80,6 +80,7 @@ class _Crowd:
         for each in outputs:
             each.offset = OFFSET_BEGINNING
         self._consumer.assign(outputs)
+        stage.consumers.append(self._consumer)
         self._decode = msgspec.json.Decoder(_Advice).decode
         self._arrivals = Counter[tuple[str, int]]()
         self._complete_at: dict[tuple[str, int], float] = {}

@@ -24,11 +24,12 @@ from tunneling.model import TASKS
 _MACHINES = 10
 #: The warm-up is this share of a backlog, and so is each of the peers' batches.
 _PARTS = 5
+_ONE_TRANSACTION_LOG: dict[str, Any] = {"transaction.state.log.num.partitions": 1}
 
 
 def measure(inputs: Inputs) -> dict[str, Any]:
     models, batch = inputs.peer_models(), inputs.size.backlog_rows // _PARTS
-    with Broker(inputs.scratch("kafka")) as broker:
+    with Broker(inputs.scratch("kafka"), **_ONE_TRANSACTION_LOG) as broker:
         ours, counts, messages = _borewise(inputs, broker, 1)
         with Stage(broker.address) as stage, stage.quix("passthrough", batch) as app:
             passthrough = _Backlogs(inputs, broker, stage).through_quix(app)

@@ -1,7 +1,7 @@
 """A fresh set of topics on the broker, for one app's turn."""
 
 import uuid
-from typing import Self
+from typing import Any, Self
 
 from confluent_kafka import Consumer, ConsumerGroupState, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
@@ -16,15 +16,20 @@ class Stage:
     def __init__(self, address: str) -> None:
         self.address, self.prefix = address, f"bench{uuid.uuid4().hex[:8]}"
         self.topics = ensure_topics(Connection.to(address), self.prefix)
-        self.client = {"bootstrap.servers": address, "socket.nagle.disable": True}
+        # A new broker answers its first requests with errors, which the client retries and logs.
+        self.client: dict[str, Any] = {"bootstrap.servers": address, "log_level": 2}
+        self.client["socket.nagle.disable"] = True
         self._admin = AdminClient(self.client)
         self._onlooker = Consumer({**self.client, "group.id": f"{self.prefix}.quix"})
+        #: Closed with the stage.
+        self.consumers = [self._onlooker]
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._onlooker.close()
+        for consumer in self.consumers:
+            consumer.close()
         names = [self.topics[name] for name in self.topics.partitions]
         for deleted in self._admin.delete_topics(names).values():
             deleted.result()
