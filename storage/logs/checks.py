@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from storage.convert import Plan
+from storage.convert import Plan, plan_for
 from storage.units import factor, unit_named, units_of
 from tunneling.arrays import Flags, Floats
 from tunneling.channels import CHANNELS, DRIVE, GROUPS, UNSIGNED
@@ -123,6 +123,14 @@ def doubts(machine: Machine, rows: Rows) -> Iterator[str]:
     pressures = np.array([channels[name][boring] for name in GROUPS if name in channels])
     if 0 < pressures[np.isfinite(pressures)].max(initial=0) < 35:
         yield 'No thrust group reaches 35 bar. If they are logged in MPa, set unit = "MPa".'
+
+
+def wordy_columns(machine: Machine, raw: RawRows) -> Iterator[str]:
+    plan = plan_for(machine, raw.tags)
+    for line in plan.terms[:, 1].astype(int):
+        tag = raw.tags[line]
+        if tag in raw.text and tag not in plan.stations and raw.text[tag].count() > len(raw) / 2:
+            yield f"The column {tag!r} holds mostly text and not numbers, so its channel is empty."
 
 
 def _far(one: Floats, other: Floats, least: float = 0) -> bool:

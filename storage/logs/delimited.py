@@ -77,6 +77,8 @@ class Delimited:
         self._text = text
         self._separator, self.header, sample = _layout(text.head, is_name)
         self._skip = sample[self.header.body - 1][0] if self.header.tags else 0
+        if re.search(r"\r[^\r\n]", "\n".join(text.head.split("\n", self._skip)[: self._skip])):
+            raise BorewiseError("Its lines end in different ways. Save it again in a text editor.")
         self.decimals = Decimals(decimal)
         rows = [row[self.header.first :] for _, row in sample[self.header.body :]]
         cells = list({cell for row in rows for cell in row} - {""})

@@ -85,8 +85,12 @@ def check_whole(size: int) -> None:
         )
 
 
+def most_unpacked(stored_bytes: int) -> int:
+    return max(limits.ALWAYS_UNPACKED_BYTES, limits.MOST_PACKING_RATIO * stored_bytes)
+
+
 def check_unpacked(stored_bytes: int, unpacked_bytes: int) -> None:
-    if unpacked_bytes > max(limits.ALWAYS_UNPACKED_BYTES, limits.MOST_PACKING_RATIO * stored_bytes):
+    if unpacked_bytes > most_unpacked(stored_bytes):
         raise BorewiseError(
             f"It unpacks to more than {limits.MOST_PACKING_RATIO} times its size, the limit. "
             "If it is a log, unpack it first."
@@ -146,6 +150,16 @@ def find_paths(paths: Iterable[Path | str] | Path | str) -> dict[Path, bool]:
     return dict(found.values())
 
 
+def _check_gzip(file: LogFile) -> None:
+    """Its last four bytes state its size, unless it is cut short. Unpacking tells which."""
+    with file.path.open("rb") as stream:
+        stream.seek(max(0, file.stored_bytes - 4))
+        stated = int.from_bytes(stream.read(), "little")
+    if stated > most_unpacked(file.stored_bytes):
+        with file.open() as stream:
+            check_unpacked(file.stored_bytes, stream.seek(most_unpacked(file.stored_bytes) + 1))
+
+
 def files_in(path: Path, found: bool = False) -> list[LogFile]:
     """The file itself, or the logs in a zip file."""
     with blaming(path):
@@ -153,7 +167,10 @@ def files_in(path: Path, found: bool = False) -> list[LogFile]:
         if path.suffix.lower() != ".zip":
             if _suffix(path.name) in _UNREAD:
                 raise BorewiseError("Only .zip and .gz are unpacked, once. Unpack it first.")
-            return [LogFile(path, None, found, size, size)]
+            file = LogFile(path, None, found, size, size)
+            if file.gzipped:
+                _check_gzip(file)
+            return [file]
         with zipfile.ZipFile(path) as packed:
             members = [each for each in packed.infolist() if _is_log(PurePath(each.filename))]
         check_unpacked(size, sum(each.file_size for each in members))

@@ -20,7 +20,7 @@ _NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?")
 @lru_cache(maxsize=20_000)
 def plain(tag: str) -> str:
     """What spellings of one tag share: they differ in case, spacing and full-width forms."""
-    tag = re.sub(r"[\s_\ufeff\u200b]", "", unicodedata.normalize("NFKC", tag).casefold())
+    tag = re.sub(r"^#|[\s_\ufeff\u200b]", "", unicodedata.normalize("NFKC", tag).casefold())
     return tag[:-2] if re.fullmatch(r"\d+\.0", tag) else tag
 
 

@@ -4,20 +4,20 @@ import io
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from storage.convert import Converted, Plan, convert, plan_for
-from storage.logs.checks import check_ranges, check_stated_units, doubts
+from storage.logs.checks import check_ranges, check_stated_units, doubts, wordy_columns
 from storage.logs.errors import NotALogError
 from storage.logs.files import blaming, find_files
 from storage.logs.reading import LogReader, Paths, reading_bar, with_progress
 from storage.logs.summary import Summary
 from storage.progress import progress_bar
-from storage.times import OrderEvidence, UnclearDatesError, parts_of
+from storage.times import DAY_MS, OrderEvidence, UnclearDatesError, parts_of
 from tunneling.arrays import Floats
 from tunneling.errors import BorewiseError
 from tunneling.identity import RepeatCounter, repeated
@@ -121,10 +121,17 @@ class LogImport:
                 "since 1970; for a date in a column of its own, set time.date_column."
             )
         times = converted.rows.time_ms
-        if self._machine.row_is == "sample" and len(times) > 30 and (times % 10**6 == 0).all():
-            raise BorewiseError(
-                "Its times are rounded, as when a spreadsheet writes 1.5105E+12. Export it again."
-            )
+        if self._machine.row_is == "sample" and len(times) > 30:
+            if (times % 10**6 == 0).all() and len(set(times)) < len(times) // 4:
+                raise BorewiseError(
+                    "Its times are rounded, as when a spreadsheet writes 1.5105E+12. "
+                    "Export it again."
+                )
+            if times[0] % (_HOUR_MS // 4) == 0 and not (np.diff(times) % DAY_MS).any():
+                raise BorewiseError(
+                    "Its time column has dates but no time of day. Where that stands apart, write "
+                    'time = { column = "...", date_column = "..." } in the site file.'
+                )
 
     def check_units(self, raw: RawRows) -> bool:
         with blaming(raw.file):
@@ -147,7 +154,7 @@ class LogImport:
             repeats = state.counter.count(rows.time_ms, rows.id)
             rows = replace(rows, id=repeated(rows.id, repeats))
             converted = replace(converted, rows=rows, repeats=converted.repeats + repeats)
-        for doubt in doubts(self._machine, rows):
+        for doubt in chain(doubts(self._machine, rows), wordy_columns(self._machine, raw)):
             self._note(doubt)
         return converted
 

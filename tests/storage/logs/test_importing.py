@@ -142,6 +142,11 @@ def test_missing_columns_and_doubts_are_noted(tmp_path):
     assert "stroke does not grow" in said
 
 
+def test_a_channel_that_holds_text_is_noted(tmp_path):
+    write(tmp_path / "log.csv", [[row[0], "15 MN", *row[2:]] for row in log()])
+    assert "'Thrust' holds mostly text" in str(imported(tmp_path)[1])
+
+
 def test_a_table_of_rings_needs_no_times(tmp_path):
     rows = [[3, 9_000], [2, 8_000], ["", 8_500], [1, 7_000]]
     write(tmp_path / "rings.csv", rows, ["Ring", "F"])
