@@ -159,7 +159,7 @@ def _paper(
     }
     parts: list[Part] = [
         f"The paper's state accuracy is {np.mean(actual == called):.2f} forward in time. On a "
-        f"shuffled split it is {shuffled:.2f}, which flatters: test rows' neighbors are in training."
+        f"shuffled split it is {shuffled:.2f}, which flatters: neighbors are in training."
     ]
     for name, (caption, table) in tables.items():
         scoring.write_table(out, f"{load}_{name}", table)
