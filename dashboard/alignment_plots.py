@@ -112,11 +112,16 @@ class Course:
         enlarged = self._enlargement(np.ptp(self._chainage_m) / 2)
         traces = self._lines((0, 1, 2), [(-1, -1), (-1, 1), (1, -1), (1, 1)], enlarged)
         scene = dict(zip(("xaxis", "yaxis", "zaxis"), self._titles(), strict=True))
-        camera = {"eye": {"x": 1.6, "y": -2, "z": 1.2}}
+        # True to scale, except that no side of the box gets too thin to see into.
+        points = np.array([[trace[axis] for trace in traces] for axis in "xyz"])
+        sides = np.nanmax(points, (1, 2)) - np.nanmin(points, (1, 2))
+        shape = dict(zip("xyz", np.maximum(2.2 * sides / sides.max(), 0.45), strict=True))
+        scene["zaxis"]["nticks"] = 4
+        camera = {"eye": {"x": 0.7, "y": -1.9, "z": 0.8}, "center": {"z": -0.15}}
         layout = {
             "height": 500,
             "margin": {"l": 0, "r": 0, "t": 0, "b": 0},
             "legend": {"title": {"text": self._title("3D", enlarged)}, "x": 0, "y": 1},
-            "scene": scene | {"aspectmode": "data", "camera": camera},
+            "scene": scene | {"aspectratio": shape, "camera": camera},
         }
         return {"data": traces, "layout": layout}

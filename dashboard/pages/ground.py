@@ -86,7 +86,9 @@ def _form(view: View) -> None:
     with st.form(view.key("mapping")):
         with st.container(horizontal=True):
             names = (f"from_{basis}", f"to_{basis}")
-            record = {name: st.text_input(say.column(name), max_chars=40) for name in names}
+            record: dict[str, str | None] = {
+                name: st.text_input(say.column(name), max_chars=40) for name in names
+            }
             record["class"] = st.selectbox(
                 say("Class"),
                 (*machine.ground.classes, UNMAPPED),

@@ -57,8 +57,8 @@ def _models(view: View) -> None:
             + f" · {say.message(skill.quantity)}" * (skill.task != "gec"),
             "verdict": "✓ " + say("better") if skill.beats_rival else "✕ " + say("no better"),
             "measure": skill.measure,
-            "served": skill.served,
-            "rival": skill.rival,
+            "served": _score(skill.served),
+            "rival": _score(skill.rival),
             "rival_name": skill.rival_name,
             "coverage_pct": skill.coverage and 100 * skill.coverage,
             "ticks": skill.ticks,
@@ -78,7 +78,10 @@ def _models(view: View) -> None:
             "task": say(_TITLES[card.task]),
             "version": card.version,
             "promoted": card.trial.promoted,
-            **{name: card.trial.scores.get(name) for name in ("candidate", "rival", "served")},
+            **{
+                name: _score(card.trial.scores.get(name))
+                for name in ("candidate", "rival", "served")
+            },
             "reason": card.trial.reason,
         }
         for card in sorted(registry.cards(owner), key=lambda card: card.created, reverse=True)
@@ -86,6 +89,11 @@ def _models(view: View) -> None:
     table(view, pl.DataFrame(history, infer_schema_length=None), 6)
     if history:
         st.caption(say("Mean losses on data held back from training. Lower is better."))
+
+
+def _score(value: float | None) -> str | None:
+    """One column holds scores of all sizes, so each gets its own digits."""
+    return None if value is None else format(value, ",.0f" if value >= 100 else ".3g")
 
 
 def _read_alerts(archive: Archive, machine: Machine) -> pl.DataFrame:

@@ -88,7 +88,8 @@ def stacked(lanes: Sequence[Lane], x_axis: dict[str, Any], height: int) -> Figur
         bottom = max(top - gap - unit * lane.weight, 0)
         layout[f"yaxis{number}"] = {
             "domain": [bottom, top - gap],
-            "hoverformat": ".5~r",
+            "hoverformat": ",.5~r",
+            "tickformat": ",~f",
         } | lane.axis
         at = {"xref": "paper", "yref": "paper", "x": 0, "y": top - gap, "showarrow": False}
         title = {"text": f"<b>{plain(lane.title)}</b>", "xanchor": "left", "yanchor": "bottom"}
@@ -205,7 +206,7 @@ def traces_figure(
             traces.insert(0, band(*bands[name], GREY, say("90% band"), band_gap))
         if stretch.by_time and len(bins) and len(cycles) <= _MOST_SHADED_CYCLES:
             low, high = bins.select(pl.min("low"), pl.max("high")).row(0)
-            traces = _phases(cycles, low, high, say) + traces
+            traces = _phases(cycles, stretch, low, high, say) + traces
         lanes.append(Lane(say.column(name), traces))
     height = 90 + 135 * len(lanes)
     if not stretch.by_time:
@@ -229,13 +230,15 @@ def _dates(times_ms: Floats) -> list[str | None]:
     return times.dt.to_string("%Y-%m-%d %H:%M:%S%.f").to_list()
 
 
-def _phases(cycles: pl.DataFrame, low: float, high: float, say: Language) -> list[Trace]:
+def _phases(
+    cycles: pl.DataFrame, stretch: Stretch, low: float, high: float, say: Language
+) -> list[Trace]:
     # A push that never became steady is all start-up.
     times = cycles.select(
         "start_time",
         pl.col("steady_time", "shutdown_time").fill_null(pl.col("end_time")),
         "end_time",
-    ).select(pl.all().dt.epoch("ms"))
+    ).select(pl.all().dt.epoch("ms").clip(int(stretch.low), int(stretch.high)))
     return [
         area(
             [([a, a, b, b], [low, high, high, low]) for a, b in times[since, until].iter_rows()],

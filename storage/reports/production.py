@@ -19,6 +19,8 @@ from tunneling.site import Machine
 #: Regrips and the like. Nobody is asked to explain a stop shorter than this.
 SHORT_STOP_MS = 10 * MINUTE_MS
 SHORT_STOP, UNEXPLAINED = "Short stop", "No reason given"
+#: Its start and end in milliseconds, and its meters.
+_Push = tuple[int, int, float]
 
 
 def logged_span(archive: Archive, machine: Machine) -> tuple[int, int] | None:
@@ -148,14 +150,16 @@ def read_production(
     """Good for periods within those times. None if the machine has no rows with times."""
     if (span := logged_span(archive, machine)) is None:
         return None
-    pushes = archive.query(
-        "SELECT epoch_ms(time), epoch_ms(coalesce(end_time, time)), coalesce(advance_mm, 0) / 1000"
-        " FROM cycles WHERE time IS NOT NULL AND NOT provisional ORDER BY time",
+    cycles = archive.query(
+        "SELECT epoch_ms(time), epoch_ms(coalesce(end_time, time)), coalesce(advance_mm, 0) / 1000,"
+        " provisional FROM cycles WHERE time IS NOT NULL ORDER BY time",
         machine=machine.name,
-    ).rows()
+    )
+    pushes: list[_Push] = cycles.drop("provisional").rows()
     ticks = pl.DataFrame(schema={"ms": pl.Int64, "distance_m": pl.Float64})
     if has_durations := machine.row_is == "sample":
-        pushes += _open_push(archive, machine, pushes[-1][1] if pushes else span[0])
+        paused = [pushes.pop()] if pushes and cycles["provisional"][-1] else []
+        pushes += _open_push(archive, machine, pushes[-1][1] if pushes else span[0] - 1, paused)
         sql = "SELECT epoch_ms(time) AS ms, distance_m FROM track"
         ticks = archive.query(sql, (), machine.name, start_ms - DAY_MS, end_ms + DAY_MS).sort("ms")
     starts_ms, ends_ms, advances_m = np.array(pushes, float).reshape(-1, 3).T
@@ -171,25 +175,21 @@ def read_production(
     )
 
 
-def _open_push(archive: Archive, machine: Machine, after_ms: int) -> list[tuple[int, int, float]]:
-    """The push under way is no stop, though it becomes a cycle only when it ends or pauses."""
-    return archive.query(
-        """
-        WITH ticks AS (
-            SELECT epoch_ms(time) AS ms, distance_m FROM track WHERE time > (
-                SELECT coalesce(max(time), '-infinity') FROM track WHERE phase = 'idle')
-        ), known AS (
-            SELECT epoch_ms(time) AS start_ms, epoch_ms(end_time) AS end_ms, advance_mm / 1000 AS m
-            FROM cycles WHERE provisional
-        ), since AS (
-            SELECT min(ms) AS start_ms, max(ms) AS end_ms,
-                max(distance_m) - min(distance_m) AS m FROM ticks
-        )
-        SELECT least(known.start_ms, since.start_ms), greatest(known.end_ms, since.end_ms),
-            greatest(known.m, since.m) AS advance_m
-        FROM since LEFT JOIN known ON true WHERE advance_m * 1000 >= ?
-        """,
-        (machine.cycles.min_advance_mm,),
-        machine.name,
-        after_ms,
-    ).rows()
+def _open_push(
+    archive: Archive, machine: Machine, after_ms: int, paused: list[_Push]
+) -> list[_Push]:
+    """The push under way is no stop, though it becomes a cycle only when it ends. One that has
+    ``paused`` is a provisional cycle already, and may have gone on since."""
+    sql = "SELECT epoch_ms(time) AS ms, distance_m, phase = 'idle' AS idle FROM track ORDER BY time"
+    ticks = archive.query(sql, machine=machine.name, start_ms=after_ms + 1)
+    gap = pl.col("ms").diff().fill_null(0) > 1000 * (machine.cycles.gap_s + machine.cadence_s)
+    run = (pl.col("idle") | gap).cum_sum()
+    ticks = ticks.filter(run == run.max(), ~pl.col("idle"))
+    if ticks.is_empty():
+        return paused
+    start_ms, end_ms = ticks["ms"][0], ticks["ms"][-1]
+    advance_m = ticks["distance_m"][-1] - ticks["distance_m"][0]
+    if paused and start_ms <= paused[0][1]:
+        return [(paused[0][0], max(end_ms, paused[0][1]), max(advance_m, paused[0][2]))]
+    is_cycle = 1000 * advance_m >= machine.cycles.min_advance_mm
+    return [*paused, (start_ms, end_ms, advance_m)] if is_cycle else paused

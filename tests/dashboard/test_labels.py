@@ -6,6 +6,7 @@ import pytest
 from dashboard.app import PAGES
 from storage.stops import REASONS
 from tests.support import ROOT
+from tunneling import frozen
 from tunneling.channels import CHANNELS
 from tunneling.gec import advisor as ground
 from tunneling.labels.chinese import LABELS
@@ -62,6 +63,7 @@ def test_every_channel_is_titled_with_its_unit():
             for level in (1, 2)
             for side in (0, 1)
         ),
+        frozen.REASON,
         ground.NO_MODEL,
         ground.UNFAMILIAR,
         ground.NOTHING_TO_GO_BY,

@@ -142,7 +142,7 @@ def test_the_night_shift_across_midnight_and_the_change_agrees_with_the_log(driv
     assert_agrees(summary, log, at_ms(eve, 22), at_ms(day, 6), 9 if day.month == 10 else 7)
 
 
-def test_a_push_still_under_way_counts_as_boring_and_a_stray_time_not_at_all(tmp_path):
+def test_a_provisional_cycle_counts_as_boring_and_a_stray_time_not_at_all(tmp_path):
     log = made_log(CHANGES[0]).head(2400)
     assert log["speed"][-1] > 0
     stray = log.head(1).with_columns(pl.col("t") + 20 * 365 * periods.DAY_MS)
@@ -151,6 +151,16 @@ def test_a_push_still_under_way_counts_as_boring_and_a_stray_time_not_at_all(tmp
     first_ms, last_ms = log["t"][0], log["t"][-1]
     summary = summary_sheet(excel(report(project, "day")))
     assert_agrees(summary, log, first_ms, last_ms + 1, (last_ms - first_ms) / periods.HOUR_MS)
+
+
+def test_a_live_push_counts_before_it_is_a_cycle(tmp_path):
+    log = made_log(CHANGES[0]).head(2400)
+    project = imported(tmp_path, log)
+    with project.archive.writing() as writer:
+        writer.remove("cycles", NAME, log["t"][0], log["t"][-1], pl.col("provisional"))
+    summary = summary_sheet(excel(report(project, "day")))
+    assert summary["Cycles"] == project.archive.count("cycles", NAME) + 1
+    assert summary["Advance (m)"] == pytest.approx(log["speed"].sum() * PERIOD_S / 60_000, rel=3e-3)
 
 
 def test_names_and_notes_stay_text(drive):

@@ -10,13 +10,22 @@ MESSAGES = {
     "No row for {} s, and the worker is well.": "已 {} 秒没有数据，处理程序正常。",
     "Rows arrive, and the machine is not boring.": "数据正常，设备未在掘进。",
     "Phase: {}.": "阶段：{}。",
+    "Thrust or torque has had no new value in {} minutes of boring.": (
+        "掘进中推力或扭矩已 {} 分钟没有变化。"
+    ),
+    "Check the sensors.": "请检查传感器。",
     # Models.
     "Run `borewise train`.": "请运行 `borewise train`。",
     "Then run `borewise train`.": "然后运行 `borewise train`。",
-    "Its loss on later data, {}, beats {}.": "在后续数据上的损失为 {}，优于 {}。",
-    "Its loss on later data, {}, does not beat {}.": "在后续数据上的损失为 {}，不优于 {}。",
+    "Its loss on later data, {}, beats {}.": "在后续数据上的损失为 {}，优于{}。",
+    "Its loss on later data, {}, does not beat {}.": "在后续数据上的损失为 {}，不优于{}。",
     "It gave no usable answer on the test data.": "在测试数据上没有给出可用的结果。",
-    "the trivial rival ({})": "简单基准（{}）",
+    "the last mapped class ({})": "最近编录类别（{}）",
+    "the last known load ({})": "最近的已知荷载（{}）",
+    "no change ({})": "保持不变（{}）",
+    "the served model ({})": "在用模型（{}）",
+    "{} and the served model ({})": "{}和在用模型（{}）",
+    "{} or the served model ({})": "{}或在用模型（{}）",
     # Ground.
     "No ground model yet.": "尚无围岩模型。",
     (
