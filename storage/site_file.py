@@ -53,7 +53,7 @@ def parse_site(text: str, path: Path) -> Site:
     machines = table.pop("machines", None)
     if not isinstance(machines, dict) or not machines:
         raise BorewiseError("It has no machine. Add a table such as [machines.tbm1].")
-    site = _convert({"name": path.stem, **table, "machines": {}}, Site, "")
+    site: Site = _convert({"name": path.stem, **table, "machines": {}}, Site, "")
     site = replace(site, time_zone=zone_named(site.time_zone))
     _check_site(site)
     built = {name: _machine(name, each, site, path.parent) for name, each in machines.items()}

@@ -72,5 +72,5 @@ def take_sample(paths: Paths, settings: FileSettings) -> Sample:
         raise error
     reader, head, _ = max(found, key=lambda each: (sum(map(is_known, each[1].tags)), len(each[1])))
     alike = [each for each in found if 2 * len({*each[1].tags} & {*head.tags}) >= len(head.tags)]
-    _, spread = stack([(head.tags, head.numbers[:, :0]), *(b for each in alike for b in each[2])])
-    return Sample([each[0].file for each in alike], head, reader.units, spread[: len(head.tags)])
+    _, values = stack([(head.tags, head.numbers[:, :0]), *(b for each in alike for b in each[2])])
+    return Sample([each[0].file for each in alike], head, reader.units, values[: len(head.tags)])

@@ -182,4 +182,4 @@ def read_stations(cells: pl.Series) -> Floats:
     parts = cells.str.extract_groups(r"^\p{L}{0,4}\s?(-?)(\d+)\s?\+\s?(\d{1,3}(?:[.,]\d*)?)$")
     minus, km, meters = parts.struct.unnest().get_columns()
     size = km.cast(pl.Float64) * 1000 + meters.str.replace(",", ".").cast(pl.Float64)
-    return np.where((minus == "-").fill_null(False).to_numpy(), -1.0, 1.0) * size.to_numpy()
+    return np.where((minus == "-").fill_null(False).to_numpy(), -size.to_numpy(), size.to_numpy())

@@ -7,7 +7,7 @@ import numpy as np
 from storage.convert import Plan, plan_for
 from storage.units import factor, unit_named, units_of
 from tunneling.arrays import Flags, Floats
-from tunneling.channels import CHANNELS, DRIVE, GROUPS, UNSIGNED
+from tunneling.channels import ATTITUDE, CHANNELS, DRIVE, GROUPS, UNSIGNED
 from tunneling.errors import BorewiseError
 from tunneling.rows import RawRows, Rows
 from tunneling.site import Machine
@@ -15,6 +15,8 @@ from tunneling.site import Machine
 #: Below these, a machine of 3 m or more is not cutting ground.
 WORKING = {"thrust_kn": 250.0, "torque_knm": 30.0, "speed_mm_min": 1.0, "rpm": 0.2}
 _MOST_ROWS = 20_000
+#: Channels, a size that they reach in any boring, and the unit that would explain a smaller one.
+_SMALL = ((GROUPS, 35, "MPa"), (ATTITUDE[:4], 0.3, "m"), (("speed_mm_min",), 0.3, "m/min"))
 
 
 def boring_rows(channels: Mapping[str, Floats], but: str, size: float = 1.0) -> Flags | None:
@@ -117,12 +119,15 @@ def doubts(machine: Machine, rows: Rows) -> Iterator[str]:
         if _far(stroke[steps], (speed[1:] * minutes)[steps], least=200):
             yield "The stroke does not grow at the advance speed. Check both units."
     chainage = rows.column("chainage_m")[boring]
-    steps = np.diff(chainage[np.isfinite(chainage)]) * machine.direction
-    if steps[np.abs(steps) < 20].sum() < -1 and (steps < 0).sum() > 3 * (steps > 0).sum():
+    moves = np.diff(chainage[np.isfinite(chainage)]) * machine.direction
+    if moves[np.abs(moves) < 20].sum() < -1 and (moves < 0).sum() > 3 * (moves > 0).sum():
         yield f"The chainage runs the other way. Set direction = {-machine.direction}."
-    pressures = np.array([channels[name][boring] for name in GROUPS if name in channels])
-    if 0 < pressures[np.isfinite(pressures)].max(initial=0) < 35:
-        yield 'No thrust group reaches 35 bar. If they are logged in MPa, set unit = "MPa".'
+    for names, least, unit in _SMALL:
+        values = np.abs([channels[name][boring] for name in names if name in channels])
+        values = np.unique(values[np.isfinite(values)])
+        if len(values) >= 3 and values[-1] < least:
+            name = next(name for name in names if name in channels)
+            yield f'{name} stays under {least} while boring. Does it need unit = "{unit}"?'
 
 
 def wordy_columns(machine: Machine, raw: RawRows) -> Iterator[str]:

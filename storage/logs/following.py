@@ -92,7 +92,7 @@ class Follower:
     def poll(self) -> _Pairs:
         """What is new since the last call."""
         present = {}
-        for path, found in find_paths(filter(Path.exists, self._paths)).items():
+        for path, found in find_paths(each for each in self._paths if each.exists()).items():
             with suppress(FileNotFoundError):
                 present[path.absolute()] = found, path.stat()
         self._track_renames({str(path): status.st_ino for path, (_, status) in present.items()})

@@ -28,7 +28,8 @@ def json_blocks(text: TextFile, cursor: Cursor, size: int, decimals: Decimals) -
     # Python objects take several times the room of their text.
     for chunk in text.chunks(cursor, 0, 20_000, min(size, limits.BLOCK_BYTES // 6)):
         rows: list[_Row] = []
-        lines, faults = [], {}
+        lines: list[int] = []
+        faults = {}
         for number, line in enumerate(chunk.data.split(b"\n"), chunk.first_line):
             line = line.strip().removesuffix(b",")
             if line in (b"", b"[", b"]"):

@@ -247,7 +247,8 @@ def read_rows(
                 if not file.found:
                     raise
                 others.append(error)
-                summary.note(file, "Skipped." + str(error).removeprefix(f"{file}:").split(" (")[0])
+                cause = str(error).removeprefix(f"{file}: ").split(" (")[0].removesuffix(".")
+                summary.note(file, f"Skipped. {cause}.")
             bar.update()
     if not imports:
         raise others[0]

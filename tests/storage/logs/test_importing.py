@@ -142,6 +142,13 @@ def test_missing_columns_and_doubts_are_noted(tmp_path):
     assert "stroke does not grow" in said
 
 
+def test_channels_that_are_merely_small_are_noted(tmp_path):
+    rows = [[*r[:3], r[3] / 1000, r[4], r[2] / 1e5, ""] for r in log()]
+    said = str(imported(write(tmp_path / "log.csv", rows))[1])
+    assert "speed_mm_min stays under" in said
+    assert "head_vertical_mm stays under" in said
+
+
 def test_a_channel_that_holds_text_is_noted(tmp_path):
     write(tmp_path / "log.csv", [[row[0], "15 MN", *row[2:]] for row in log()])
     assert "'Thrust' holds mostly text" in str(imported(tmp_path)[1])
