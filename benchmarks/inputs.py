@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from msgspec import structs
 
-from benchmarks.peers.tags import TAGS, TIME
+from benchmarks.peers.tags import CHANNELS, TAGS, TIME
 from storage.convert import convert
 from storage.drives import Drive, drive_of_rows
 from storage.mapping_store import add_mapping
@@ -54,10 +54,6 @@ class Inputs:
         self.folder, self.seed, self.size = folder, seed, size
         self._scenario = Scenario(seed=seed, boring_share=0.6, run_m=10 if size.small else 40)
         machine = self._scenario.machine()
-        tags = Simulation(self._scenario).rows(1).raw.tags
-        known = {source.column: TAGS[name] for name, source in machine.channels.items()}
-        spare = iter(sorted({f"ai{number:03}" for number in range(1, 31)} - {*TAGS.values()}))
-        self._tags = (TIME, *(known.get(tag) or next(spare) for tag in tags[1:]), *spare)
         channels = {name: Source(column=TAGS[name]) for name in machine.channels}
         self.machine = structs.replace(machine, channels=channels)
         self.site = Site(name="Benchmark", machines={MACHINE: self.machine}, simulated=True)
@@ -67,12 +63,9 @@ class Inputs:
     ) -> Iterator[Chunk]:
         """A drive of its own for each number, along one axis."""
         simulation = Simulation(replace(self._scenario, seed=self.seed + drive, **changes))  # type: ignore[arg-type]
-        random = np.random.default_rng([self.seed, drive])
         for done in range(0, rows, step):
             chunk = simulation.rows(min(step, rows - done))
-            # The simulator has 28 channels. The other two are like oil temperatures.
-            more = random.normal(45, 2, (2, len(chunk.raw))).round(2)
-            yield replace(chunk, raw=RawRows(self._tags, np.vstack([chunk.raw.numbers, more])))
+            yield replace(chunk, raw=short_tagged(chunk.raw))
 
     def once(self, name: str, make: Callable[[Path], object]) -> Path:
         """The folder of that name, filled by the function unless that has been done."""
@@ -179,6 +172,16 @@ class Inputs:
 
         frames = [log_frame(chunk).with_columns(gec=chunk.gec) for chunk in self._lesson()]
         train(pl.concat(frames).to_pandas(), self.model_sizes(), folder, self.seed)
+
+
+def short_tagged(raw: RawRows) -> RawRows:
+    """A simulated gripper TBM's rows as the benchmarks' machine logs them."""
+    known = {tag: TAGS[name] for name, tag in Scenario().rig().tags.items()}
+    spare = iter(CHANNELS[len(TAGS) :])
+    tags = (TIME, *(known.get(tag) or next(spare) for tag in raw.tags[1:]), *spare)
+    # The simulator has 28 channels. The other two are like oil temperatures.
+    more = np.random.default_rng(int(raw.numbers[0, 0])).normal(45, 2, (2, len(raw))).round(2)
+    return RawRows(tags, np.vstack([raw.numbers, more]))
 
 
 def fleet_names(count: int) -> list[str]:

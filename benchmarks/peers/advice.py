@@ -75,7 +75,7 @@ class Models:
         return columns | {"gec": chances.argmax(axis=1) + 2, "confidence": chances.max(axis=1)}
 
     def _bands(self, ticks: Ticks, features: Array) -> Columns:
-        columns = {}
+        columns: Columns = {}
         for load, (center, spread) in self._loads.items():
             expected, half = center.predict(features), 2.06 * spread.predict(features)
             columns |= {load: ticks.latest[:, LOADS[load]], f"{load}_expected": expected}

@@ -63,7 +63,7 @@ def batched(broker: str, prefix: str, commit_every: str, models: str, out: str) 
             archiver.store({name: pd.concat(parts) for name, parts in tables.items()})
 
         def flush(self) -> None:
-            super().flush()
+            super().flush()  # type: ignore[no-untyped-call]
             producer.flush()
 
     app.dataframe(app.topic(f"{prefix}.sensors")).sink(Sink())
