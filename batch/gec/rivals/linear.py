@@ -1,6 +1,6 @@
 """A straight line from the response to the class.
 
-It needs few runs of each class, and the order of the classes carries it to those never seen.
+It needs few runs of each class, and the order of the classes carries it to worse ones never seen.
 """
 
 import numpy as np
@@ -27,8 +27,10 @@ def fit(lesson: Lesson, seed: int, quick: bool) -> Reader:
     variance = max(np.std((ridge.predict(rows) - offset) / slope - gec), _LEAST_SCATTER) ** 2
 
     # With normal scatter around each class, the log odds are linear in the estimate.
-    codes = np.arange(len(lesson.drive.machine.ground.classes)) + 1
+    # Ground better than any seen is left to the mapping to announce.
+    every = np.arange(len(lesson.drive.machine.ground.classes)) + 1
+    codes = every[every >= gec.min()]
     shares = (gec == codes[:, None]).mean(axis=1)
     biases = (bias * codes - codes**2 / 2) / variance + np.log(shares + FLOOR)
     layer = (np.outer(weights, codes) / variance, biases, Activation.SOFTMAX)
-    return Reader(Network.of([layer]), inputs, codes - 1)
+    return Reader(Network.of([layer]), inputs, np.maximum(every - gec.min(), 0))

@@ -113,6 +113,12 @@ def test_a_class_never_seen_is_flagged_and_called_once_it_is_mapped(drive_of, mo
     assert [alert.kind for alert in alerts].count("ground_unfamiliar") == 1
 
 
+def test_only_the_mapping_announces_ground_better_than_any_seen(drive_of, models):
+    called = advise(drive_of((2, 1, 1)), models["linear"])[0]["class_name"]
+    assert set(called[1:180]) == {"II"}
+    assert set(called[181:]) == {"I"}
+
+
 def test_after_a_gap_the_mapping_counts_by_chainage(drive_of, models):
     drive = drive_of((2, 2, 3, 3, 4, 4))
     gapped = replace(drive, ticks=drive.ticks.take(np.r_[:200, 600:720]))
