@@ -51,7 +51,7 @@ def fit_attitude(drive: Drive, quick: bool) -> Model:
 
     trail = trail_of(drive, places, class_rows(classes), step_m)
     length_m = machine.steering.head_to_tail_m or _HEAD_TO_TAIL_M
-    fitted = identify(trail, len(classes), length_m, rounds=8 if quick else 24)
+    fitted = identify(trail, len(classes), length_m, rounds=12 if quick else 24)
     settings = {
         "controls": list(controls(machine)),
         "group_angles_deg": list(machine.group_angles_deg),

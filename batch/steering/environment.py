@@ -20,6 +20,8 @@ TRAVEL_COST, CURVATURE_COST = 1.0, 0.5
 FARTHEST_START_MM = 100.0
 #: Standard deviations of the logs of the gain and the lag, beyond what the fit leaves open.
 _GAIN_SPREAD, _LAG_SPREAD = 0.2, 0.6
+#: This share of the machines lags by up to 2 m more.
+_SLOW_SHARE = 0.1
 #: Each machine's design axis repeats after this many steps.
 _AXIS_STEPS = 512
 #: Columns of ``Environment.truth`` after those of ``Motion``.
@@ -61,6 +63,8 @@ class Environment:
             spread * random.standard_normal((count, 2)).clip(-2, 2)
         )
         self.plants["lag_m"] *= np.exp(_LAG_SPREAD * random.standard_normal((count, 1)).clip(-2, 2))
+        slow = random.random((count, 1)) < _SLOW_SHARE
+        self.truth[..., Motion._fields.index("lag_m")] = slow * random.uniform(0, 2, (count, 1))
         self._design = self._design_axes(count, bool(machine.axis.elements))
 
         self.sights = np.zeros(count, SIGHT)
@@ -144,7 +148,7 @@ def _bore(
         sights[machine].distance_m += meters
         for side in range(2):
             plant, state, draw = plants[machine, side], truth[machine, side], noise[machine, side]
-            now = Motion(state[0], state[1], state[2], state[3], state[4], state[5])
+            now = Motion(state[0], state[1], state[2], state[3], state[4], state[5], state[6])
             now = move(plant, now, efforts[machine, side], curvature[machine, side], meters)
             # With no distance bored this is the start, and drifts are drawn afresh.
             new = math.sqrt(1.0 - fade(meters / plant.drift_m) ** 2) if meters else 1.0

@@ -21,6 +21,8 @@ _OUTLIER = 2.5
 _EFFECT_M = 4.0
 #: How far the true gain may be from the fitted one at the least, since machines and ground change.
 _LEAST_GAIN_DOUBT = 0.15
+_LAG_DOUBT_M = 0.5
+_GATES_MM = (25.0, 40.0, 60.0, 90.0)
 
 
 class _Prior(NamedTuple):
@@ -72,6 +74,17 @@ class Kinematics(NamedTuple):
     effect_error: Floats
 
 
+def _gate_mm(trail: Trail) -> float:
+    """On some drives a ring's large jump is mostly a spike, and on others it mostly lasts."""
+    if not trail.rules["is_table"][0]:
+        return _GATES_MM[0]
+    changes = np.diff(trail.sights["readings"][..., :2], axis=0)
+    jump = np.nan_to_num(np.abs(changes[:-1])).max(axis=2)
+    # What doubting a reading would have saved in forecasting the next.
+    saved = np.nansum(np.abs(changes[1:]) - np.abs(changes[1:] + changes[:-1]), axis=2)
+    return max(_GATES_MM, key=lambda gate: saved[jump > gate].sum())
+
+
 class _Problem:
     """Parameters are in prior standard deviations from the prior: a row each, a column an axis."""
 
@@ -82,6 +95,7 @@ class _Problem:
         self.effort_spread = np.maximum(np.nanstd(trail.efforts, axis=0), 1e-3)
         self._fixed = fixed = np.zeros((classes + 1, 2), PLANT)
         fixed["length_m"], fixed["neutral"] = length_m, np.nanmean(trail.efforts, axis=0)
+        fixed["gate_mm"] = _gate_mm(trail)
         for side in range(2):
             chord = (readings[:, side, HEAD] - readings[:, side, TAIL]) / length_m
             has_tail = np.isfinite(chord).any()
@@ -186,6 +200,7 @@ def identify(trail: Trail, classes: int, length_m: float, rounds: int) -> Kinema
 
     plants = problem.plants(parameters)
     doubt = np.hypot(_LEAST_GAIN_DOUBT, error / np.maximum(np.abs(effect), error))
+    plants["lag_doubt_m"] = _LAG_DOUBT_M
     plants["gain_doubt"] = np.minimum(doubt, 0.5)
     plants["gain_doubt"][0] = np.hypot(plants["gain_doubt"][0], _CLASS_SPREADS[0] / 2)
     return Kinematics(

@@ -172,8 +172,15 @@ class _Crew:
         plants["neutral"], plants["lag_m"] = neutral.mean(axis=0), law.lag_m
         plants["bend"], plants["kick"] = law.bend / self._scale, law.turn / self._scale
         plants["follow"] = 1.0
-        for name in ("straighten", "pivot_m", "sag", "usual_heading", "regrip_loss", "gain_doubt"):
+        for name in (
+            "straighten",
+            "pivot_m",
+            "sag",
+            "usual_heading",
+            "regrip_loss",
+        ):
             plants[name] = 0.0
+        plants["gain_doubt"] = plants["lag_doubt_m"] = 0.0
         if self._insight == "state":
             plants["turn"] = plants["side"] = 0.0
         return replace(

@@ -1,6 +1,6 @@
 """A Kalman filter for one axis, stepped by distance.
 
-It follows position, heading, the ground's drift and the true effect of the controls. A held
+It follows position, heading, the ground's drift and the controls' true gain and lag. A held
 reading counts once, a spike is ignored, and a jump that lasts is taken as a survey correction.
 """
 
@@ -14,6 +14,7 @@ from tunneling.steering.records import (
     GAIN,
     HEAD,
     HEADING,
+    LAG,
     POSITION,
     SIDE_DRIFT,
     STATES,
@@ -29,22 +30,26 @@ from tunneling.steering.records import (
 READING_M = 0.05
 #: After a longer gap, the last estimate is of no use.
 LONGEST_STEP_M = 6.0
-#: A reading is doubted beyond both this many standard deviations and this many mm.
-_GATE, _GATE_MM = 4.5, 25.0
-#: How far the gain may change: a factor either way, and the distance over which it may do so.
-_GAIN_FACTOR, _GAIN_M = 3.0, 100.0
+#: A reading is doubted beyond both this many standard deviations and the plant's gate.
+_GATE = 4.5
+#: How far the gain and the lag may stray from the model's, and over what distance they change.
+_GAIN_FACTOR, _MOST_LAG_M, _GAIN_M = 3.0, 4.0, 100.0
 _UNKNOWN_MM, _UNKNOWN_MM_M = 1000.0, 3.0
 
 
 @kernel
 def predict(plant: Record, axis: Record, effort: float, curvature: float, meters: float) -> None:
     state, covariance = axis.state, axis.covariance
-    steer = steered(plant, axis.lagged, effort, meters)[0]
+    lag_m = plant.lag_m + state[LAG]
+    steer, lagged = steered(plant, lag_m, axis.lagged, effort, meters)
+    later = steered(plant, lag_m + 1e-4, axis.lagged + 1e-4 * axis.lag_slope, effort, meters)
+    by_lag, axis.lag_slope = 1e4 * state[GAIN] * (later[0] - steer), 1e4 * (later[1] - lagged)
     ahead = move(plant, motion_of(axis), effort, curvature, meters)
     state[POSITION], state[HEADING], axis.lagged = ahead.position, ahead.heading, ahead.lagged
     state[TURN_DRIFT], state[SIDE_DRIFT] = ahead.turn_drift, ahead.side_drift
     kept, wander_kept = fade(meters / plant.drift_m), fade(meters / plant.wander_m)
     gain_kept = fade(meters / _GAIN_M)
+    state[LAG] *= gain_kept
     state[WANDER] *= wander_kept
     state[SWAY] *= wander_kept
     state[GAIN] = 1.0 + (state[GAIN] - 1.0) * gain_kept
@@ -56,6 +61,7 @@ def predict(plant: Record, axis: Record, effort: float, curvature: float, meters
         for other in range(STATES):
             line = covariance[other] if side else covariance[:, other]
             turn = steer * line[GAIN] + meters * line[TURN_DRIFT] - straightened * line[HEADING]
+            turn += by_lag * line[LAG]
             line[POSITION] += meters * (plant.follow * line[HEADING] + line[SIDE_DRIFT])
             line[POSITION] += lever * turn
             line[HEADING] += turn
@@ -64,6 +70,7 @@ def predict(plant: Record, axis: Record, effort: float, curvature: float, meters
             line[WANDER] *= wander_kept
             line[SWAY] *= wander_kept
             line[GAIN] *= gain_kept
+            line[LAG] *= gain_kept
 
     walk = plant.heading_walk**2 * meters
     covariance[POSITION, POSITION] += plant.position_walk**2 * meters + lever**2 * walk
@@ -74,6 +81,7 @@ def predict(plant: Record, axis: Record, effort: float, curvature: float, meters
     covariance[SIDE_DRIFT, SIDE_DRIFT] += plant.side_drift**2 * (1.0 - kept**2)
     covariance[WANDER, WANDER] += plant.wander**2 * (1.0 - wander_kept**2)
     covariance[SWAY, SWAY] += plant.sway**2 * (1.0 - wander_kept**2)
+    covariance[LAG, LAG] += plant.lag_doubt_m**2 * (1.0 - gain_kept**2)
     covariance[GAIN, GAIN] += plant.gain_doubt**2 * (1.0 - gain_kept**2)
 
 
@@ -97,7 +105,7 @@ def forget(axis: Record, which: int, value: float, spread: float) -> None:
 def start(plant: Record, axis: Record, head_mm: float) -> None:
     """Begin at a first reading, or under a new model."""
     first = axis.stage == Stage.NO_READING.value
-    values = (head_mm, plant.usual_heading, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
+    values = (head_mm, plant.usual_heading, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0)
     spreads = (
         _UNKNOWN_MM,
         _UNKNOWN_MM_M,
@@ -107,10 +115,11 @@ def start(plant: Record, axis: Record, head_mm: float) -> None:
         plant.wander,
         plant.sway,
         plant.angle_offset,
+        plant.lag_doubt_m,
     )
     for which in range(0 if first else TURN_DRIFT, STATES):
         forget(axis, which, values[which], spreads[which])
-    axis.stage = Stage.RUNNING.value
+    axis.stage, axis.lag_slope = Stage.RUNNING.value, 0.0
 
 
 @kernel
@@ -131,7 +140,7 @@ def correct(
     used = (fresh, fresh and has_tail, turned)
     last[HEAD], last[TAIL], last[ANGLE] = head, tail, angle
 
-    doubted = False
+    doubted, lag_m = False, state[LAG]
     pull = room[2]
     for which in range(3):
         room[1, which] = 0.0
@@ -140,7 +149,7 @@ def correct(
         shown = expected(plant, axis, curvature)
         # How the reading depends on the head and the heading as guidance sees them, and the offset.
         on_head, on_heading, on_offset = 1.0, 0.0, 0.0
-        surprise, noise, least = head - shown[HEAD], plant.head_noise, _GATE_MM
+        surprise, noise, least = head - shown[HEAD], plant.head_noise, plant.gate_mm
         if which == TAIL:
             on_head, on_heading = 1.0 - plant.shared_noise, -plant.length_m
             surprise = tail - shown[TAIL] - plant.shared_noise * surprise
@@ -148,7 +157,7 @@ def correct(
         elif which == ANGLE:
             on_head, on_heading, on_offset = 0.0, 1.0, 1.0
             surprise, noise = angle - shown[ANGLE], plant.angle_noise
-            least = _GATE_MM / plant.length_m
+            least = plant.gate_mm / plant.length_m
         for other in range(STATES):
             line = covariance[other]
             pull[other] = on_head * (line[POSITION] + line[WANDER])
@@ -166,13 +175,15 @@ def correct(
             for column in range(STATES):
                 covariance[row, column] -= pull[row] * pull[column] / variance
     state[GAIN] = min(max(state[GAIN], 1.0 / _GAIN_FACTOR), _GAIN_FACTOR)
+    state[LAG] = min(max(state[LAG], -0.6 * plant.lag_m), _MOST_LAG_M)
+    axis.lagged += axis.lag_slope * (state[LAG] - lag_m)
 
     if fresh or doubted:
         axis.doubts = axis.doubts + 1.0 if doubted else 0.0
     if axis.doubts >= (2 if is_table else 4) and fresh:
         # It lasts, so a survey has moved the reference. The next reading settles the heading.
-        if abs(head - state[POSITION]) > _GATE_MM:
-            covariance[POSITION, POSITION] += 4.0 * plant.head_noise**2 + _GATE_MM**2
+        if abs(head - state[POSITION]) > plant.gate_mm:
+            covariance[POSITION, POSITION] += 4.0 * plant.head_noise**2 + plant.gate_mm**2
             covariance[HEADING, HEADING] += 0.25
             state[POSITION] = head
         else:

@@ -36,7 +36,7 @@ def pid(
     then the distance in meters over which the output is smoothed.
     """
     tuning, step_m = rules.tuning, rules.step_m
-    wanted = _curvature_at(preview, step, plant.lag_m + tuning[3], step_m)
+    wanted = _curvature_at(preview, step, plant.lag_m + now.lag_m + tuning[3], step_m)
     wanted -= tuning[0] * now.position + tuning[1] * course(plant, now) + tuning[2] * integral
     free, effect = turning(plant, now, step_m)
     smoothed: float = effort + ((wanted - free) / effect - effort) * step_m / (step_m + tuning[3])

@@ -35,7 +35,8 @@ def guard(
     if not math.isfinite(wanted):
         wanted = effort
     # Far enough ahead for the machine to have answered. Motion is linear in effort.
-    reach_m = plant.lag_m + 2.0 * step_m
+    lag_m = plant.lag_m + now.lag_m
+    reach_m = lag_m + 2.0 * step_m
     held = move(plant, now, effort, curvature, reach_m)
     swing = move(plant, now, effort + 1.0, curvature, reach_m).heading - held.heading
     free, effect = turning(plant, now, step_m)
@@ -50,7 +51,7 @@ def guard(
 
     # No faster toward the largest offset than the controls' rate can unwind before it.
     unwind = 2.0 * _BRAKING * effect * limits.move / step_m
-    heading = move(plant, now, effort, curvature, plant.lag_m + 0.5 * step_m).heading
+    heading = move(plant, now, effort, curvature, lag_m + 0.5 * step_m).heading
     rightmost = curvature + math.sqrt(unwind * max(limits.heading - heading, 0.0))
     leftmost = curvature - math.sqrt(unwind * max(limits.heading + heading, 0.0))
     wanted = _within(wanted, free, effect, leftmost, rightmost)
@@ -62,11 +63,15 @@ def guard(
 
 
 @kernel
-def reachable(controls: Records, now: Floats, right: float, up: float) -> tuple[float, float]:
+def reachable(
+    limits: Records, controls: Records, now: Floats, right: float, up: float
+) -> tuple[float, float]:
     """The part of this change of efforts that keeps each control within its range and rate.
 
     Thrust groups move together, so that their sum stays the same.
     """
+    right = min(max(right, -limits[0].move), limits[0].move)
+    up = min(max(up, -limits[1].move), limits[1].move)
     share = 1.0
     for place in range(len(controls)):
         control = controls[place]

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tunneling.arrays import kernel
-from tunneling.steering.records import GAIN, HEADING, POSITION, SIDE_DRIFT, TURN_DRIFT, Record
+from tunneling.steering.records import GAIN, HEADING, LAG, POSITION, SIDE_DRIFT, TURN_DRIFT, Record
 
 
 class Motion(NamedTuple):
@@ -16,6 +16,8 @@ class Motion(NamedTuple):
     side_drift: float
     #: The controls' effect, as a multiple of the model's.
     gain: float
+    #: Beyond the model's.
+    lag_m: float
 
 
 @kernel
@@ -28,6 +30,7 @@ def motion_of(axis: Record) -> Motion:
         state[TURN_DRIFT],
         state[SIDE_DRIFT],
         state[GAIN],
+        state[LAG],
     )
 
 
@@ -38,17 +41,19 @@ def fade(ratio: float) -> float:
 
 
 @kernel
-def steered(plant: Record, lagged: float, effort: float, meters: float) -> tuple[float, float]:
+def steered(
+    plant: Record, lag_m: float, lagged: float, effort: float, meters: float
+) -> tuple[float, float]:
     """The heading that holding this effort adds at a gain of 1, and the new lagged effort."""
-    answered = (1.0 - fade(meters / plant.lag_m)) * (effort - lagged)
-    held = (effort - plant.neutral) * meters - answered * plant.lag_m
+    answered = (1.0 - fade(meters / lag_m)) * (effort - lagged)
+    held = (effort - plant.neutral) * meters - answered * lag_m
     return plant.bend * held + plant.kick * answered, lagged + answered
 
 
 @kernel
 def move(plant: Record, now: Motion, effort: float, curvature: float, meters: float) -> Motion:
     """After boring this far, with the effort held, along a design axis of this curvature."""
-    steer, lagged = steered(plant, now.lagged, effort, meters)
+    steer, lagged = steered(plant, plant.lag_m + now.lag_m, now.lagged, effort, meters)
     off_usual = now.heading - plant.usual_heading
     turn = now.gain * steer + (plant.turn + now.turn_drift - curvature) * meters
     turn -= (1.0 - fade(plant.straighten * meters)) * off_usual
@@ -61,6 +66,7 @@ def move(plant: Record, now: Motion, effort: float, curvature: float, meters: fl
         now.turn_drift * kept,
         now.side_drift * kept,
         now.gain,
+        now.lag_m,
     )
 
 
@@ -74,7 +80,7 @@ def course(plant: Record, now: Motion) -> float:
 @kernel
 def turning(plant: Record, now: Motion, step_m: float) -> tuple[float, float]:
     """The curvature that an effort brings about, as ``free + effect * effort``."""
-    kick = plant.kick / (plant.lag_m + step_m)
+    kick = plant.kick / (plant.lag_m + now.lag_m + step_m)
     free = plant.turn + now.turn_drift - plant.straighten * (now.heading - plant.usual_heading)
     free -= now.gain * (plant.bend * plant.neutral + kick * now.lagged)
     return free, now.gain * (plant.bend + kick)

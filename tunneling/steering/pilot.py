@@ -16,6 +16,7 @@ from tunneling.steering.records import (
     MACHINE,
     POSITION,
     STATES,
+    WARNING_M,
     Alarm,
     Reason,
     Record,
@@ -25,9 +26,7 @@ from tunneling.steering.records import (
 from tunneling.steering.rig import Rig
 from tunneling.steering.tracking import add_residual, track
 
-#: A crossing this near raises an alert, which is raised again only after twice as much was clear.
-WARNING_M = 5.0
-#: Without setpoints, the direction given is toward the axis from where the head will be this far on.
+#: Without setpoints, the direction is toward the axis from where the head will be this far on.
 _AIM_M = 8.0
 
 
@@ -86,6 +85,11 @@ def _answer(
         if sight.step >= 0:
             add_residual(residual, axes)
 
+        for side in range(2):
+            axis = axes[side]
+            gap = axis.steadied - axis.effort
+            axis.steadied = axis.effort + (0.85 * gap if abs(gap) < 2 * limits[side].near else 0.0)
+
         reason = _reason(rules, limits, controls, axes, sight, now, efforts)
         answer.reason, answer.followed = reason, 0.0
         estimated = reason == Reason.NONE or reason >= Reason.FAR_OFF
@@ -93,7 +97,7 @@ def _answer(
         if advised and machine.planned:
             near = 1.0
             for side in range(2):
-                near *= abs(axes[side].effort - axes[side].target) <= limits[side].near
+                near *= abs(axes[side].steadied - axes[side].target) <= limits[side].near
             machine.following += (1.0 - fade(meters / 0.5)) * (near - machine.following)
         elif sight.boring:
             machine.following *= fade(meters / 0.5)
@@ -178,16 +182,17 @@ def _set_points(
     changes: Floats,
 ) -> None:
     """The target stands for a whole step, while the controls may move toward it or away."""
-    right = min(max(axes[0].target - axes[0].effort, -limits[0].move), limits[0].move)
-    up = min(max(axes[1].target - axes[1].effort, -limits[1].move), limits[1].move)
-    change = reachable(controls, now, right, up)
+    right, up = axes[0].target - axes[0].effort, axes[1].target - axes[1].effort
+    change = reachable(limits, controls, now, right, up)
     for place in range(len(controls)):
         control = controls[place]
         step = control.from_effort[0] * change[0] + control.from_effort[1] * change[1]
         setpoints[place] = min(max(_rounded(now[place] + step, 10.0), control.low), control.high)
         changes[place] = _rounded(setpoints[place] - now[place], 10.0)
+    # The words change only for more than a gauge's flicker.
+    right, up = axes[0].target - axes[0].steadied, axes[1].target - axes[1].steadied
+    change = reachable(limits, controls, now, right, up)
     for side in range(2):
-        # The words change only for more than a gauge's flicker.
         axis, flicker = axes[side], 0.5 * limits[side].near
         if abs(change[side]) <= flicker * (0.5 if axis.shown else 1.0):
             axis.shown = 0.0

@@ -42,6 +42,7 @@ def start_of(plant: Record, axis: Record) -> Motion:
         now.turn_drift,
         now.side_drift,
         now.gain,
+        now.lag_m,
     )
 
 

@@ -17,9 +17,11 @@ Records: TypeAlias = NDArray[Any]
 #: Plans and previews reach this far, in at most this many steps.
 HORIZON_M = 24.0
 MOST_STEPS = 48
+#: A crossing this near raises an alert, which is raised again only after twice as much was clear.
+WARNING_M = 5.0
 #: What the estimator follows; see ``kinematics.Motion``.
-POSITION, HEADING, TURN_DRIFT, SIDE_DRIFT, GAIN, WANDER, SWAY, ANGLE_OFFSET = range(8)
-STATES = 8
+POSITION, HEADING, TURN_DRIFT, SIDE_DRIFT, GAIN, WANDER, SWAY, ANGLE_OFFSET, LAG = range(9)
+STATES = 9
 #: The readings of one axis.
 HEAD, TAIL, ANGLE = range(3)
 #: How many numbers of each axis the learned residual sees.
@@ -58,6 +60,8 @@ PLANT = _record(
     "sway",  # and in heading.
     "wander_m",
     "gain_doubt",
+    "lag_doubt_m",
+    "gate_mm",  # A reading nearer than this to what was expected is never doubted.
     "head_noise",
     "tail_noise",
     "shared_noise",  # The share of the head's noise that the tail repeats.
@@ -116,6 +120,8 @@ AXIS = _record(
     "stage",
     "effort",
     "lagged",
+    "lag_slope",  # How the lagged effort would differ with a meter more of lag.
+    "steadied",  # The effort without its gauges' flicker.
     "fresh_m",  # Where the reading last changed.
     "doubts",  # Readings in a row that were too far off to believe.
     "usual_effort",

@@ -13,7 +13,7 @@ from tunneling.steering.records import CONTROL, LIMITS, MOST_STEPS, PLANT, RULES
 
 #: Advice may go this many times as far from the middle as the crew's efforts have gone: where the
 #: site file gives the actuators' range, and where it does not.
-_REACH_IN_RANGE, _REACH = 2.5, 1.25
+_REACH_IN_RANGE, _REACH = 4.0, 1.25
 NO_PREVIEWS = np.empty((0, 2, MOST_STEPS))
 
 

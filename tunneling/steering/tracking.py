@@ -12,12 +12,14 @@ from tunneling.steering.estimator import (
     start,
 )
 from tunneling.steering.kinematics import motion_of, move
-from tunneling.steering.records import CLUES, HEAD, MOST_STEPS, Record, Records, Stage
+from tunneling.steering.records import CLUES, HEAD, MOST_STEPS, POSITION, Record, Records, Stage
 
 #: Larger changes in a step are jumps of the guidance, which say nothing of the next step.
 _LARGEST_CHANGE_MM = 12.0
 #: The usual attitude and effort are means that fade by this much a step.
 _FADE = 0.1
+#: An estimate beyond this came of absurd input, and is begun again.
+_ABSURD_MM = 10_000.0
 
 
 @kernel
@@ -41,7 +43,8 @@ def track(
     for side in range(2):
         plant, axis, readings = plants[side], axes[side], sight.readings[side]
         room[side, 1, 0] = room[side, 1, 1] = room[side, 1, 2] = 0.0
-        if lost:
+        if lost or not abs(axis.state[POSITION]) < _ABSURD_MM:
+            axis.state[POSITION] = 0.0
             axis.stage, axis.effort, axis.last[HEAD] = (
                 Stage.NO_READING.value,
                 plant.neutral,

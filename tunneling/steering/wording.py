@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from tunneling.steering.records import Alarm, Reason
+from tunneling.steering.records import WARNING_M, Alarm, Reason
 
 NO_MODEL = (
     "No steering model yet. It needs about 60 m of boring with guidance and the steering controls "
@@ -64,4 +64,5 @@ def alarm_text(level: int, side: int, positive: bool, position: float, tolerance
     now = f"The {AXES[side]} deviation is {position:+.0f} mm"
     if level == Alarm.CROSSED:
         return f"{now}, beyond {limit}."
-    return f"{now}. With the steering as it is, the head will cross {limit} within 5 m."
+    soon = f"within {WARNING_M:g} m"
+    return f"{now}. With the steering as it is, the head will cross {limit} {soon}."
