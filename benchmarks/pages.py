@@ -21,6 +21,7 @@ import psutil
 from playwright.sync_api import Browser, Page
 
 from benchmarks import browser
+from benchmarks.inputs import short_tagged
 from dashboard import server
 from dashboard.app import PAGES
 from storage.convert import convert
@@ -132,7 +133,10 @@ def _live_copy(folder: Path) -> Iterator[Path]:
         backfill, stopping = Backfill(project, machine), threading.Event()
 
         def bore(count: int) -> None:
-            rows = convert(machine, simulation.rows(count).raw).rows
+            raw = simulation.rows(count).raw
+            rows = convert(
+                machine, raw if machine.columns[0] in raw.tags else short_tagged(raw)
+            ).rows
             rows.values[rows.names.index("chainage_m")] += bored.high_m - bored.low_m
             backfill.add([rows], live=True)
 

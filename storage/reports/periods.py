@@ -55,7 +55,7 @@ def days(site: Site, first: date, last: date) -> list[Period]:
 
 def shifts(site: Site, first: date, last: date) -> list[Period]:
     """The shifts that start on those days."""
-    starts = sorted((time.fromisoformat(each.start.zfill(5)), each.name) for each in site.shifts)
+    starts = sorted((time.fromisoformat(each.start), each.name) for each in site.shifts)
     return _periods(site, first, last, starts)
 
 
