@@ -93,11 +93,12 @@ def pages(inputs: Inputs) -> dict[str, Any]:
 
 
 def evaluate(inputs: Inputs) -> dict[str, Any]:
-    """Run once each, since they take minutes."""
-    out, found = inputs.scratch("out"), {}
-    for size, folder in _archives(inputs).items():
-        found[size] = {
-            task: run(borewise("evaluate", task, "--dir", folder, "--out", out / size / task))
+    """Run once each, since they take minutes. A week holds too few classes to score."""
+    out, found, most = inputs.scratch("out"), {}, inputs.size.year_days
+    for days in [most] if inputs.size.small else [most // 6, most]:
+        folder = inputs.archive(days)
+        found[f"{days}_days"] = {
+            task: run(borewise("evaluate", task, "--dir", folder, "--out", out / f"{task}-{days}"))
             for task in ("gec", "intervals")
         }
     return {"evaluate": found}

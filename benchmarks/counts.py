@@ -17,8 +17,9 @@ def archived(project: Project, table: str) -> int:
 def our_counts(project: Project) -> dict[str, int]:
     """Rows in the archive. The peers have no provisional cycles, so those are left out."""
     for task in TASKS:
-        if project.archive.query(f"SELECT count(*) FROM {task} WHERE status = 'no_model'").item():
-            raise RuntimeError(f"Borewise ran without its {task} model.")
+        share = project.archive.query(f"SELECT avg((status = 'ok')::INT) FROM {task}").item()
+        if (share or 0) < 0.8:
+            raise RuntimeError(f"Only a share of {share} of Borewise's {task} messages advise.")
     cycles = project.archive.query("SELECT count(*) FROM cycles WHERE NOT provisional").item()
     return {table: archived(project, table) for table in TABLES} | {"cycles": cycles}
 

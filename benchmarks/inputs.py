@@ -43,7 +43,7 @@ class Size(NamedTuple):
     year_days: int
 
 
-FULL = Size(False, 3, 800, 500_000, 200, (500, 1_000, 2_000, 4_000), 60, 10_000_000, 7, 365)
+FULL = Size(False, 3, 800, 500_000, 200, (500, 1_000, 2_000, 4_000), 40, 10_000_000, 7, 365)
 SMALL = Size(True, 1, 150, 50_000, 20, (50,), 12, 400_000, 3, 10)
 
 
@@ -61,7 +61,7 @@ class Inputs:
     def chunks(
         self, rows: int, drive: int, step: int = DAY_ROWS, **changes: float
     ) -> Iterator[Chunk]:
-        """A drive of its own for each number, along one axis."""
+        """A drive of its own for each number. Drive 0 follows the machine's axis."""
         simulation = Simulation(replace(self._scenario, seed=self.seed + drive, **changes))  # type: ignore[arg-type]
         for done in range(0, rows, step):
             chunk = simulation.rows(min(step, rows - done))

@@ -47,7 +47,7 @@ def measure(inputs: Inputs) -> dict[str, Any]:
                 crowd = _Crowd(inputs, stage, app, 2)
                 ours = crowd.watch(size.fleet, size.watch_s, staggered=True)
                 # Its rows are a cadence apart in machine time, so that each one is advised on.
-                alone = crowd.watch(1, size.watch_s // 3, period_ms=_CADENCE_MS)
+                alone = crowd.watch(1, size.watch_s // 2, period_ms=_CADENCE_MS)
                 app.wait_for(lambda: archived(project, "samples") == crowd.rows, "its archive")
         check_equal(ours["recommendations"], theirs["recommendations"], "recommendations")
         with Stage(broker.address) as stage:
@@ -55,7 +55,7 @@ def measure(inputs: Inputs) -> dict[str, Any]:
             with stage.workers(project) as app:
                 crowd = _Crowd(inputs, stage, app, 2)
                 for count in size.fleets:
-                    fleets[count] = crowd.watch(count, max(size.watch_s // 3, 10))
+                    fleets[count] = crowd.watch(count, _CADENCE_MS // 1000)
                     if fleets[count]["p99_ms"] > _HELD_MS:
                         break
     held = [count for count, found in fleets.items() if found["p99_ms"] <= _HELD_MS]

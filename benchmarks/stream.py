@@ -50,6 +50,7 @@ def measure(inputs: Inputs) -> dict[str, Any]:
         "stream": {
             "rows": inputs.size.backlog_rows,
             "outputs": counts,
+            "model_sizes": inputs.model_sizes(),
             **sides,
             "two_workers": pair,
         },
