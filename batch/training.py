@@ -7,7 +7,7 @@ import importlib
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, cast
+from typing import Any, Literal, Protocol, cast
 
 import msgspec
 import numpy as np
@@ -135,9 +135,7 @@ def run_job(
     test_from = choose_test_start(task, drive, served)
     trainer = cast(Trainer, importlib.import_module(f"batch.{_AREAS[task]}.training"))
     with progress_bar(f"Training {task} for {name}", 4, "steps") as bar:
-        earlier = dataclasses.replace(drive, ticks=ticks.take(slice(test_from)))
-        candidate = trainer.fit(earlier, seed, quick)
-        del earlier
+        candidate = trainer.fit(_before(drive, test_from), seed, quick)
         bar.update()
 
         def losses(model: Model | None) -> Floats:
@@ -148,6 +146,8 @@ def run_job(
         promoted, reason, scores = judge(
             task, losses(candidate), losses(None), losses(served) if served else None
         )
+    if not promoted and not pointer.version:
+        note = " Nothing is served yet: train again on more data, or use `borewise models pin`."
     trial = Trial(
         promoted=promoted,
         reason=reason + note,
@@ -162,6 +162,13 @@ def run_job(
         "promoted" if card.trial.promoted else "not promoted"
     )
     return Outcome(name, task, result, card.trial.reason, card.version)
+
+
+def _before(drive: Drive, end: int) -> Drive:
+    """Views of the earlier ticks. ``Ticks.take`` would copy them: a gigabyte for a year."""
+    parts = vars(drive.ticks).items()
+    views: dict[str, Any] = {name: each[..., :end] for name, each in parts if name != "names"}
+    return dataclasses.replace(drive, ticks=dataclasses.replace(drive.ticks, **views))
 
 
 def _fingerprint(drive: Drive, task: Task, options: list[int]) -> str:

@@ -47,7 +47,8 @@ class Skill(NamedTuple):
     @property
     def drifted(self) -> bool:
         """Behind the rival, or with bands that miss twice as often as they should."""
-        behind = not self.beats_rival and self.served != self.rival
+        # In steady ground the last mapped class is perfect, so an accuracy gets some slack.
+        behind = self.served < self.rival - 0.05 if self.higher_is_better else not self.beats_rival
         narrow = self.coverage is not None and 1 - self.coverage > 2 * (1 - COVERAGE)
         return self.ticks >= _LEAST_DRIFT_ROWS and (behind or narrow)
 

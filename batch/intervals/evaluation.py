@@ -64,8 +64,7 @@ def evaluate(drive: Drive, test_from: int | None, out: Path) -> Scores:
                 raise NotEnoughDataError(f"{LOADS[load]} has too few values in the test data.")
             ticks, actual = tested.take(scored), actual[scored]
             bands = {
-                name: Bands(*(None if part is None else part[start:][scored] for part in each))
-                for name, each in bands.items()
+                name: each.take(start + np.flatnonzero(scored)) for name, each in bands.items()
             }
             clean = training.take(cleaned(machine, training, load))
             paper, parts = _paper(load, channels, clean, ticks, bands["served"], scores, out)

@@ -37,7 +37,8 @@ def input_forms(training: Floats, test: Floats) -> dict[str, tuple[Floats, Float
         for part in (training, test)
     )
     hot, new_hot = (np.eye(STATES)[part].reshape(len(part), -1) for part in (known, new))
-    return {"raw": (training, test), "HMM": (known * 1.0, new * 1.0), "one-hot": (hot, new_hot)}
+    states = known.astype(np.float64), new.astype(np.float64)
+    return {"raw": (training, test), "HMM": states, "one-hot": (hot, new_hot)}
 
 
 def classify(

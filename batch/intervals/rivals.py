@@ -10,7 +10,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from batch.intervals.training import MOST_TICKS, fit, forecasts
 from storage.drives import Drive
-from tunneling.arrays import Floats
+from tunneling.arrays import Floats, Ints
 from tunneling.intervals.needs import loads_of, panel_channels
 from tunneling.intervals.panel import (
     CLOCK_S,
@@ -30,6 +30,10 @@ class Bands(NamedTuple):
     high: Floats
     #: Counted from 1, for the methods that name a state.
     state: Floats | None = None
+
+    def take(self, ticks: Ints) -> "Bands":
+        state = None if self.state is None else self.state[ticks]
+        return Bands(self.expected[ticks], self.low[ticks], self.high[ticks], state)
 
 
 #: From a drive of boring ticks and the first to test: the bands of every tick, by load.

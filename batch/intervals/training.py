@@ -2,8 +2,10 @@
 
 import hashlib
 import itertools
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from batch.intervals.states import Encoder
@@ -51,7 +53,7 @@ def fit(drive: Drive, seed: int, quick: bool) -> Model:
         )
     _check_alive(machine, ticks, "training")
     table = panel_table(machine, ticks)
-    arrays = {}
+    arrays: dict[str, NDArray[Any]] = {}
     for load in loads_of(machine):
         steady = ticks.now(LOADS[load])[cleaned(machine, ticks, load)]
         states = Encoder(steady).states(steady)

@@ -108,9 +108,9 @@ class WhatIf:
             self.supported[_RPM] = seen(rpm) if follows else (self._levels[_RPM],) * 2
 
         given = {"torque": machine.loads.max_torque_knm, "thrust": machine.loads.max_thrust_kn}
-        self._limits = {load: given[load] or steady[LOADS[load]].max() for load in self._loads}
+        self._limits = {load: given[load] or np.inf for load in self._loads}
         self.caveats += [
-            f"The site file has no {load} limit, so the highest recent {load} stands in."
+            f"The site file has no {load} limit, so {load} does not bound the advance."
             for load in self._loads
             if not given[load]
         ]
@@ -187,7 +187,8 @@ def _changes(rows: pl.DataFrame, window: int) -> dict[str, Floats]:
     def ratios(name: str, lag: int) -> Floats:
         row, level = pl.col(name), pl.col(f"{name} level")
         before, last = level.shift(lag).over("push"), row.shift().over("push")
-        return np.log(rows.select(a=level / before, b=row / before, c=row / last).to_numpy())
+        table = rows.select(a=level / before, b=row / before, c=row / last)
+        return table.select(pl.all().log()).to_numpy()
 
     names = [name.removesuffix(" level") for name in rows.columns if name.endswith(" level")]
     return {name: np.vstack([ratios(name, window), ratios(name, 3 * window)]) for name in names}
