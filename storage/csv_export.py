@@ -6,7 +6,6 @@ import polars as pl
 import polars.selectors as cs
 
 from storage.archive import Archive
-from tunneling.tables import TIME_FORMAT
 
 
 def write_csv(archive: Archive, sql: str, out: BinaryIO) -> None:
@@ -24,7 +23,7 @@ def write_csv(archive: Archive, sql: str, out: BinaryIO) -> None:
         )
         for batch in result.project(columns).to_arrow_reader(100_000):
             frame = pl.DataFrame(batch).with_columns(
-                cs.datetime(time_zone="*").dt.to_string(TIME_FORMAT)
+                cs.datetime(time_zone="*").dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
             )
             out.write(frame.write_csv(include_header=False).encode())
 

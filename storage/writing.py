@@ -3,7 +3,7 @@
 import sqlite3
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -14,6 +14,8 @@ from tunneling.rows import NO_TIME
 END_OF_TIME = 2**63 - 1
 #: Rows without a time sort, and are looked up, as if at the dawn of time.
 TIME_MS = pl.col("time").to_physical().fill_null(NO_TIME)
+#: Each machine with its first time, last time and number of rows.
+_Spans = Sequence[tuple[str, int, int, int]]
 
 
 def files_spanning(
@@ -36,7 +38,7 @@ def read_file(path: Path, columns: list[str] | None = None) -> pl.DataFrame:
         raise OSError(f"{path} is damaged: {error}") from error
 
 
-def _spans(frame: pl.DataFrame) -> list[tuple[str, int, int, int]]:
+def _spans(frame: pl.DataFrame) -> _Spans:
     spans = frame.group_by("machine").agg(first=TIME_MS.min(), last=TIME_MS.max(), rows=pl.len())
     return spans.rows()
 
@@ -52,11 +54,12 @@ class Writer:
         """Store the rows whose ids are new, and return how many those were."""
         if frame["id"].n_unique() < len(frame):
             frame = frame.unique(["machine", "id"], keep="first", maintain_order=True)
-        for name in self._overlapping(table, frame):
+        spans = _spans(frame)
+        for name in self._overlapping(table, spans):
             held = read_file(self._folder / table / name, ["machine", "id"])
-            frame = frame.join(held, ["machine", "id"], "anti", maintain_order="left")
+            frame, spans = frame.join(held, ["machine", "id"], "anti", maintain_order="left"), []
         if len(frame):
-            self.store(table, frame)
+            self.store(table, frame, spans)
             self._changed.add(table)
         return len(frame)
 
@@ -66,7 +69,7 @@ class Writer:
             "id", keep="last", maintain_order=True
         )
         revised = pl.col("provisional") & pl.col("id").is_in(cycles["id"].implode())
-        self._remove("cycles", self._overlapping("cycles", cycles), revised)
+        self._remove("cycles", self._overlapping("cycles", _spans(cycles)), revised)
         self.add("cycles", cycles)
 
     def remove(
@@ -86,21 +89,21 @@ class Writer:
                 if not is_doomed.to_series().all():
                     self.store(table, read_file(path).filter(~is_doomed.to_series()))
 
-    def _overlapping(self, table: str, frame: pl.DataFrame) -> set[str]:
+    def _overlapping(self, table: str, spans: _Spans) -> set[str]:
         """An id fixes its row's time, so no other files can hold these ids."""
         return {
             name
-            for machine, first_ms, last_ms, _ in _spans(frame)
+            for machine, first_ms, last_ms, _ in spans
             for name in files_spanning(self._catalog, table, machine, first_ms, last_ms)
         }
 
-    def store(self, table: str, frame: pl.DataFrame) -> None:
+    def store(self, table: str, frame: pl.DataFrame, spans: _Spans = ()) -> None:
         """Write a file of rows that the table does not hold."""
         path = self._folder / table / f"{time.time_ns():x}-{uuid.uuid4().hex[:8]}.parquet"
         self._written.append(path)
         with atomic_write(path) as temporary:
             try:
-                frame.write_parquet(temporary, compression="lz4")
+                frame.write_parquet(temporary, compression="zstd", compression_level=1)
             except pl.exceptions.PolarsError as error:
                 raise OSError(f"{path}: {error}") from error
         self._catalog.execute(
@@ -108,7 +111,7 @@ class Writer:
         )
         self._catalog.executemany(
             "INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?)",
-            ((path.name, table, *span) for span in _spans(frame)),
+            ((path.name, table, *span) for span in spans or _spans(frame)),
         )
 
     def retire(self, name: str) -> None:

@@ -18,12 +18,12 @@ from streams.broker_log import BrokerLog
 from streams.frames import Frame, decode_frame
 from streams.intake import lost_to_retention
 from streams.partition import Partition, rejected_columns
-from tunneling.tables import PUBLISHED
+from tunneling.advice import Columns
 
 log = logging.getLogger("borewise")
 
 #: Under a backlog, outputs gather for this long, since many cost little more to send than one.
-_PUBLISH_EVERY_S = 0.5
+_PUBLISH_EVERY_S = 0.1
 #: With this many values unarchived (8 bytes each), frames wait for the archive.
 _MOST_UNARCHIVED_CELLS = 10_000_000
 
@@ -141,20 +141,13 @@ class Agent:
 
     def _publish(self) -> None:
         self._published_at = time.monotonic()
-        unarchived = self._unarchived
-        frames = {}
-        for table in PUBLISHED:
-            if table in unarchived.outputs.blocks:
-                frames[table] = unarchived.outputs.frame(table)
-                del unarchived.outputs.blocks[table]
-                unarchived.published.setdefault(table, []).append(frames[table])
-        if frames:
-            self._sends.append(asyncio.ensure_future(self._send(frames)))
+        if unpublished := self._unarchived.take_unpublished():
+            self._sends.append(asyncio.ensure_future(self._send(unpublished)))
         for time_ms in self._oldest_record_ms:
             metrics.LATENCY.observe(time.time() - time_ms / 1000)
         self._oldest_record_ms.clear()
 
-    async def _send(self, frames: dict[str, Any]) -> None:
+    async def _send(self, tables: dict[str, list[Columns]]) -> None:
         async with self._sending:  # First come, first served, so messages keep their order.
-            queued = [await self._broker.publish(table, frame) for table, frame in frames.items()]
+            queued = [await self._broker.publish(*table) for table in tables.items()]
         await asyncio.gather(*(future for futures in queued for future in futures))

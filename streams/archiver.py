@@ -9,9 +9,11 @@ from storage.archive import Archive
 from storage.health import Feed
 from storage.samples import samples_frame
 from storage.writing import Writer
+from tunneling.advice import Columns
 from tunneling.cycles.tracker import Tracker
 from tunneling.pipeline import Outputs
 from tunneling.rows import Rows
+from tunneling.tables import PUBLISHED
 from tunneling.ticks import PHASE_NAMES
 
 
@@ -36,22 +38,28 @@ class Unarchived:
     def __init__(self) -> None:
         self.samples: list[tuple[str, Rows]] = []
         self.cells = 0
-        #: Not yet published, or never published, as ``track`` is.
         self.outputs = Outputs()
-        self.published: dict[str, list[pl.DataFrame]] = {}
+        #: How many of each table's blocks have been handed out for publishing.
+        self._published = dict.fromkeys(PUBLISHED, 0)
         self.feeds: dict[str, Feed] = {}
 
     def add_samples(self, machine: str, rows: Rows) -> None:
         self.samples.append((machine, rows))
         self.cells += rows.values.size
 
+    def take_unpublished(self) -> dict[str, list[Columns]]:
+        unpublished = {}
+        for table, count in self._published.items():
+            if blocks := self.outputs.blocks.get(table, [])[count:]:
+                unpublished[table], self._published[table] = blocks, count + len(blocks)
+        return unpublished
+
     def __bool__(self) -> bool:
-        return bool(self.samples or self.outputs.blocks or self.published or self.feeds)
+        return bool(self.samples or self.outputs.blocks or self.feeds)
 
     def store(self, archive: Archive) -> None:
         """Durable on return. Storing the same again changes nothing."""
-        frames = {table: pl.concat(parts) for table, parts in self.published.items()}
-        frames |= self.outputs.frames()
+        frames = self.outputs.frames()
         if self.samples:
             frames["samples"] = samples_frame(self.samples)
         with archive.writing() as writer:

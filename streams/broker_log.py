@@ -2,16 +2,19 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable
+from itertools import groupby, repeat
+from operator import itemgetter
 from typing import Any
 
-import polars as pl
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from streams import metrics
 from streams.connection import Connection
+from streams.messages import to_messages
 from streams.topics import MOST_MESSAGE_BYTES, Topics
-from tunneling.tables import TIME_FORMAT
+from tunneling.advice import Columns
 
 #: Below the broker's default limit of 1 MiB.
 _BATCH_BYTES = 900_000
@@ -51,21 +54,14 @@ class BrokerLog:
             for batch in batches
         ]
 
-    async def publish(self, table: str, frame: pl.DataFrame) -> list[asyncio.Future[Any]]:
+    async def publish(self, table: str, blocks: list[Columns]) -> list[asyncio.Future[Any]]:
         """Queue each row as JSON, keyed by its machine."""
-        times = [name for name, dtype in frame.schema.items() if dtype == pl.Datetime]
-        text = frame.with_columns(pl.col(times).dt.to_string(TIME_FORMAT)).write_ndjson()
-        by_partition: dict[int, list[tuple[bytes | None, bytes]]] = {}
-        machines = frame["machine"].to_list()
-        routes = {
-            machine: (machine.encode(), by_partition.setdefault(partition, []))
-            for machine in set(machines)
-            for partition in [self.topics.partition(table, machine)]
-        }
-        for machine, line in zip(machines, text.encode().split(b"\n"), strict=False):
-            key, records = routes[machine]
-            records.append((key, line))
-        metrics.PUBLISHED.labels(table).inc(len(frame))
+        by_partition: dict[int, list[tuple[bytes | None, bytes]]] = defaultdict(list)
+        for block in blocks:
+            for machine, rows in groupby(to_messages(table, block), itemgetter(0)):
+                records = zip(repeat(machine.encode()), map(itemgetter(1), rows))
+                by_partition[self.topics.partition(table, machine)] += records
+        metrics.PUBLISHED.labels(table).inc(sum(map(len, by_partition.values())))
         return [
             future
             for partition, records in by_partition.items()

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import signal
+import sys
 import tempfile
 import time
 from collections.abc import Coroutine
@@ -57,6 +58,8 @@ class Worker:
         # A batch of records is so many objects that by default the collector would never rest.
         gc.freeze()
         gc.set_threshold(100_000)
+        # Advice would otherwise wait 5 ms for the archiver's thread at every read and write.
+        sys.setswitchinterval(0.0002)
         with pulse(self._project) as heart, tempfile.TemporaryDirectory() as scratch:
             broker = BrokerLog(self._connection, self._topics)
             await broker.start()

@@ -43,8 +43,6 @@ SCHEMAS: dict[str, Mapping[str, pl.DataType]] = {
     "rejected": _ROW | dict.fromkeys(("source", "reason", "record"), pl.String()),
     "mapping": _ROW | mapping.SCHEMA,
 }
-#: How times are written as text: ISO 8601, in UTC.
-TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%.fZ"
 #: The tables that are also Kafka topics.
 PUBLISHED = ("cycles", "gec", "intervals", "policy", "alerts", "rejected")
 
