@@ -70,7 +70,14 @@ def table(view: View, frame: pl.DataFrame, most_rows: int = 10) -> None:
     }
     looks |= {each.name: st.column_config.DateColumn() for each in frame if each.dtype == pl.Date}
     height = 35 * (min(len(frame), most_rows) + 1) + 3
-    st.dataframe(frame, hide_index=True, column_config=looks, height=height, placeholder="")
+    st.dataframe(
+        frame,
+        hide_index=True,
+        column_config=looks,
+        width="content" if frame.width < 4 else "stretch",
+        height=height,
+        placeholder="",
+    )
 
 
 def figures(view: View, values: Mapping[str, float | None]) -> None:

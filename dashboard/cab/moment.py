@@ -93,8 +93,8 @@ def _trail(ticks: pl.DataFrame, machine: Machine) -> pl.DataFrame:
         .group_by((pl.col("distance_m") / _TRAIL_STEP_M).floor())
         .agg(
             pl.mean("ahead_m"),
-            horizontal=pl.mean("head_horizontal_mm"),
-            vertical=pl.mean("head_vertical_mm"),
+            horizontal=pl.median("head_horizontal_mm"),
+            vertical=pl.median("head_vertical_mm"),
         )
         .drop("distance_m")
         .drop_nulls()

@@ -87,7 +87,7 @@ def excel(report: Report) -> bytes:
             _write_table(book, book.add_worksheet(title), frame)
         if report.site.simulated:
             for sheet in book.worksheets():
-                sheet.set_header(report.say("simulated"))
+                sheet.set_header("&C" + report.say("simulated"))
     return out.getvalue()
 
 

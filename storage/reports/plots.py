@@ -178,7 +178,16 @@ def deviation_lanes(machine: Machine, bins: pl.DataFrame, say: Language) -> list
             if means[column].count():
                 x_m, y_mm = (broken(means, each.to_numpy()) for each in means["chainage_m", column])
                 traces.append(line(x_m, y_mm, color, say(name), width=2))
-        lanes.append(Lane(title, traces))
+        # A spike in the readings runs off the chart, and does not flatten the rest.
+        most_mm = bins.select(
+            pl.max_horizontal(pl.col(f"{axis}_least", f"{axis}_most").abs()).max()
+        ).item()
+        most_mm = max(most_mm, limit_mm) + limit_mm / 2
+        lanes.append(
+            Lane(
+                title, traces, axis={"autorangeoptions": {"clipmin": -most_mm, "clipmax": most_mm}}
+            )
+        )
     return lanes
 
 

@@ -88,8 +88,13 @@ def _quoted(name: str) -> str:
 
 
 def deviations(archive: Archive, machine: Machine, stretch: Stretch) -> pl.DataFrame:
-    """The head's deviation by chainage: a bin's mean and extremes on each axis, the tail's mean,
-    how many ``cells`` of tunnel it holds, and how many of those lie ``within`` the tolerance."""
+    """The head's deviation by chainage, a row a bin.
+
+    Guidance scatters and spikes far more than a tunnel does, so the head and the tail are taken at
+    their median over each meter. For each axis a bin has the mean of those, the ``_least`` and the
+    ``_most``, and the ``_low`` and ``_high`` of the readings themselves. It holds so many ``cells``
+    of tunnel, of which so many have their readings ``within`` the tolerance.
+    """
     limits = machine.steering
     axes = ("horizontal", "vertical")
     per_cell = "".join(
@@ -97,8 +102,14 @@ def deviations(archive: Archive, machine: Machine, stretch: Stretch) -> pl.DataF
         max(head_{axis}_mm) AS {axis}_high, avg(tail_{axis}_mm) AS {axis}_tail"""
         for axis in axes
     )
+    medians = ", ".join(
+        f"median({name}) OVER (PARTITION BY floor(m)) AS {name}"
+        for axis in axes
+        for name in (axis, f"{axis}_tail")
+    )
     per_bin = "".join(
-        f""", avg({axis}) AS {axis}, min({axis}_low) AS {axis}_low,
+        f""", avg({axis}) AS {axis}, min({axis}) AS {axis}_least, max({axis}) AS {axis}_most,
+        min({axis}_low) AS {axis}_low,
         max({axis}_high) AS {axis}_high, avg({axis}_tail) AS {axis}_tail"""
         for axis in axes
     )
@@ -112,7 +123,8 @@ def deviations(archive: Archive, machine: Machine, stretch: Stretch) -> pl.DataF
         ), size AS (SELECT greatest(max(m) - min(m), 1) / {BINS} AS width FROM cells)
         SELECT avg(m) AS chainage_m, min(m) AS first, max(m) AS last {per_bin},
             count(*) AS cells, sum(within) AS within
-        FROM cells, size GROUP BY floor(m / width) ORDER BY 1"""
+        FROM (SELECT * REPLACE ({medians}) FROM cells), size
+        GROUP BY floor(m / width) ORDER BY 1"""
     return stretch.query(
         archive,
         machine,
@@ -124,7 +136,7 @@ def deviations(archive: Archive, machine: Machine, stretch: Stretch) -> pl.DataF
 
 
 def by_meter(bins: pl.DataFrame) -> pl.DataFrame:
-    """Means over a meter or more: single guidance readings scatter far more than a tunnel does."""
+    """Bins shorter than a meter, joined."""
     means = pl.col(
         "chainage_m", "horizontal", "vertical", "horizontal_tail", "vertical_tail"
     ).mean()
@@ -138,7 +150,7 @@ def deviation_summary(bins: pl.DataFrame) -> dict[str, float]:
         return {}
 
     def largest(axis: str) -> pl.Expr:
-        low, high = pl.min(f"{axis}_low"), pl.max(f"{axis}_high")
+        low, high = pl.min(f"{axis}_least"), pl.max(f"{axis}_most")
         return pl.when(high >= -low).then(high).otherwise(low)
 
     return bins.select(
@@ -152,7 +164,7 @@ def as_built(archive: Archive, machine: Machine, stretch: Stretch) -> pl.DataFra
     """The head's path, a point each half meter or ring. With a design axis, in its coordinates."""
     sql = f"""
         SELECT avg(chainage_m) AS chainage_m, max(ring) AS ring, max(time) AS time,
-            avg(head_horizontal_mm) AS horizontal_mm, avg(head_vertical_mm) AS vertical_mm
+            median(head_horizontal_mm) AS horizontal_mm, median(head_vertical_mm) AS vertical_mm
         FROM track WHERE {{within}} AND {_GUIDED}
         GROUP BY floor(chainage_m / {_AS_BUILT_EVERY_M}) ORDER BY 1"""
     points = stretch.query(archive, machine, sql, stale_s=machine.steering.stale_guidance_s)

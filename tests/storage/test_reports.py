@@ -73,7 +73,7 @@ def made_log(change):
             "torque": boring * 1500.0,
             "rpm": boring * 6.0,
             "across": 70 * np.sin(bored_m / 5),
-            "up": 10 * np.cos(bored_m),
+            "up": np.where(abs(seconds - 103_000) < 30, 500, 10 * np.cos(bored_m)),
             'odd "tag" {within} $low': np.where(seconds == 100_005, 999.0, 1.0),
         }
     )
@@ -132,6 +132,8 @@ def test_the_day_on_which_clocks_change_agrees_with_the_log(drive):
         summary["Stopped (h)"]
     )
     assert "From chainage (m, derived)" in summary
+    assert abs(summary["Largest horizontal deviation (mm)"]) == pytest.approx(70, abs=1)
+    assert abs(summary["Largest vertical deviation (mm)"]) <= 10  # Not the spike in the guidance.
     assert len(made.tables["Cycles"]) - summary["Cycles"] in (0, 1)  # One may have begun before.
 
 
