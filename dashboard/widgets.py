@@ -82,7 +82,7 @@ def table(view: View, frame: pl.DataFrame, most_rows: int = 10) -> None:
 
 def figures(view: View, values: Mapping[str, float | None]) -> None:
     """A row of large numbers, keyed by column name."""
-    with st.container(horizontal=True, gap="large"):
+    with st.container(horizontal=True, gap="medium"):
         for name, value in values.items():
             if value is not None:
                 series = pl.Series(view.say.column(name, view.machine), [value])
