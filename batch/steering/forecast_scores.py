@@ -66,7 +66,9 @@ def compare(drive: Drive, test_from: int, seed: int = 0) -> Comparison:
     }
     length_m = plants["length_m"][0, 0]
     samples = paper.samples_of(earlier, rows, length_m)
-    networks = paper.by_row(samples, len(plants), lambda own: paper.fit_networks(own, seed))
+    networks = paper.by_row(
+        samples, len(plants), lambda own: paper.fit_networks(own, paper.MEAN_BATCHES, seed)
+    )
     inputs = paper.inputs_of(machine, trail.ticks, now, later, length_m)
     attitude = np.empty((len(later), 4))
     for row, each in enumerate(networks):
@@ -81,8 +83,8 @@ def compare(drive: Drive, test_from: int, seed: int = 0) -> Comparison:
         trail.ticks.take(later[tested]),
         np.where(np.isnan(unchanged), np.nan, readings[later])[tested],
         {
-            name: Forecast(*(None if part is None else part[tested] for part in forecast))
-            for name, forecast in methods.items()
+            name: Forecast(values[tested], None if width is None else width[tested])
+            for name, (values, width) in methods.items()
         },
     )
 
@@ -99,7 +101,7 @@ def _steps(drive: Drive, trail: Trail, readings: Floats) -> tuple[Ints, Flags]:
     if drive.machine.row_is == "sample":
         periods, ends = np.unique(trail.ticks.time_ms // paper.STEP_MS, return_index=True)
         whole = (np.diff(periods) == 1) & np.diff(readings[ends, :2], axis=0).any(axis=1)
-    known = np.isfinite(readings[ends, :2]).all(axis=1)
+    known = np.isfinite(readings[ends, 0] + readings[ends, 1])
     return ends, whole & known[:-1] & known[1:]
 
 

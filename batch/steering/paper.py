@@ -35,9 +35,10 @@ PAPER_STEPS = 1_000_000
 STEP_MS = 120_000
 #: The paper's Table 3: epochs and batch size for each of the four networks.
 _SCHEDULES = ((200, 2000), (200, 1000), (140, 2000), (140, 1000))
-#: The paper's rarest class had about this many samples, and so this many batches an epoch.
-_MOST_SAMPLES, _LEAST_BATCHES = 6_000, 4
-_LEAST_SAMPLES = 100
+#: Plain SGD needs its updates, so on less data than the paper's the batches shrink, to give as many
+#: an epoch as its mean class had, or as its rarest.
+MEAN_BATCHES, _FEWEST_BATCHES = 20, 4
+_LEAST_SAMPLES, _MOST_SAMPLES = 100, 6_000
 _EPISODE_STEPS, _ARRIVED = 400, 0.01
 
 _Made = TypeVar("_Made")
@@ -52,7 +53,7 @@ class Samples(NamedTuple):
     def of_row(self, row: int) -> "Samples":
         """The latest samples of that row, or of all rows for row 0."""
         places = np.flatnonzero((self.rows == row) | (row == 0))[-_MOST_SAMPLES:]
-        return Samples(*(each[places] for each in self))
+        return Samples(self.inputs[places], self.outputs[places], self.rows[places])
 
 
 class AttitudeNetworks(NamedTuple):
@@ -108,7 +109,7 @@ def samples_of(drive: Drive, rows: Ints, length_m: float) -> Samples:
     return Samples(inputs[known], outputs[known], ground[known])
 
 
-def fit_networks(samples: Samples, seed: int) -> AttitudeNetworks:
+def fit_networks(samples: Samples, batches: int, seed: int) -> AttitudeNetworks:
     low, high = samples.inputs.min(axis=0), samples.inputs.max(axis=0)
     middle, half_range = (low + high) / 2, np.maximum((high - low) / 2, 1e-6)
     # The paper holds a tenth back to watch the loss.
@@ -125,7 +126,7 @@ def fit_networks(samples: Samples, seed: int) -> AttitudeNetworks:
             loss=nn.functional.mse_loss,
             optimizer=torch.optim.SGD(network.parameters(), lr=0.004),
             epochs=epochs,
-            batch_size=min(batch_size, kept // _LEAST_BATCHES),
+            batch_size=min(batch_size, kept // batches),
             seed=seed,
         )
         networks.append(export(network, middle, half_range))
@@ -151,7 +152,9 @@ class PaperEnvironment(Batched):
         super().__init__(count, 4, 2)
 
     def reset(self) -> Floats:
-        return (self.attitude - self._networks.middle[:4]) / self._networks.half_range[:4]
+        networks = self._networks
+        scaled: Floats = (self.attitude - networks.middle[:4]) / networks.half_range[:4]
+        return scaled
 
     def advance(self, actions: Floats) -> tuple[Floats, Flags]:
         networks = self._networks
@@ -177,8 +180,8 @@ class PaperPolicy(NamedTuple):
 def fit_policy(samples: Samples, steps: int, seed: int) -> PaperPolicy:
     """The paper's Table 5. Short of its million steps, the 2,000 steps of an update are taken in
     40 environments instead of 8, which is twice as fast."""
-    networks, starts = fit_networks(samples, seed), samples.inputs[:, :4]
-    count = 8 if steps >= PAPER_STEPS else 40
+    count, batches = (8, MEAN_BATCHES) if steps >= PAPER_STEPS else (40, _FEWEST_BATCHES)
+    networks, starts = fit_networks(samples, batches, seed), samples.inputs[:, :4]
     # The paper's batch of 1,600 leaves one of 400, which Stable-Baselines3 warns of.
     warnings.filterwarnings("ignore", "You have specified a mini-batch size")
     ppo = PPO(
