@@ -2,6 +2,7 @@
 
 import re
 import time
+from functools import partial
 from typing import Any, NamedTuple
 
 import streamlit as st
@@ -96,6 +97,7 @@ def _screen(
         "cab.html",
         view=view,
         say=say,
+        titled=partial(_titled, say),
         limits=machine.steering,
         derived=is_derived(machine),
         state=state,
@@ -126,6 +128,11 @@ def _screen(
         ],
         alerts=moment.alerts if moment else [],
     )
+
+
+def _titled(say: Language, text: str) -> str:
+    """With titles in place of channel names such as ``group_4_bar``."""
+    return say.message(re.sub(r"\b[a-z]+_\w+", lambda name: say.name(name[0]), text))
 
 
 def _orders(policy: Row | None, say: Language) -> list[tuple[str, str, str]]:

@@ -82,6 +82,12 @@ def test_every_page_of_the_yinsong_log(field_server, page):
             # On the site's clock, whatever the viewer's: the log ends at 03:25:51.
             shown = page.locator(".js-plotly-plot").evaluate("plot => plot.data.at(-1).x.at(-1)")
             assert shown.startswith("2017-11-13 03:25:")
+            # Zoomed in, the trace is read again, down to a point each second.
+            zoom = {"xaxis.range": ["2017-11-13 00:20:00", "2017-11-13 00:21:00"]}
+            page.evaluate(
+                "zoom => void Plotly.relayout(document.querySelector('.chart'), zoom)", zoom
+            )
+            page.wait_for_function("document.querySelector('.chart').data.at(-1).x.length <= 62")
 
 
 def test_every_page_of_a_drive_with_rings_and_no_times(field_server, page):
@@ -113,7 +119,8 @@ def test_the_cab_fits_the_screen_in_large_type(demo_server, page, width, height,
     )
     overflow = "part => part.scrollHeight - part.clientHeight"
     assert page.get_by_test_id("stMain").evaluate(overflow) == 0
-    assert max(part.evaluate(overflow) for part in page.locator("#screen section").all()) <= 1
+    for part in ("position", "steering", "ground", "loads"):
+        assert page.locator(f"#screen .{part}").evaluate(overflow) <= 1, part
     size = "part => parseFloat(getComputedStyle(part).fontSize)"
     assert page.locator(".deviation b").first.evaluate(size) > height / 12
     assert page.locator("#screen h2").first.evaluate(size) > height / 40
@@ -157,11 +164,12 @@ def test_mapping_from_the_form_and_a_sheet_reaches_training(demo_server, page, t
     expect(page.locator(".notice.done")).to_contain_text("corrected: 1.")
 
     for name, outcome, text in ((HOSTILE, "problem", "<img src=x"), ("I", "done", "corrected: 1.")):
-        (tmp_path / "sheet.csv").write_text(f"from;to;class\n1030;1040,5;{name}\n")
+        (sheet := tmp_path / f"{outcome}.csv").write_text(f"from;to;class\n1030;1040,5;{name}\n")
         with page.expect_response(lambda response: "upload_file" in response.url):
-            page.locator("input[type=file]").set_input_files(tmp_path / "sheet.csv")
+            page.locator("input[type=file]").set_input_files(sheet)
         click(page, page.get_by_role("button", name="Save sheet"))
         expect(page.locator(f".notice.{outcome}")).to_contain_text(text)
+        expect(page.get_by_test_id("stFileUploader")).not_to_contain_text(sheet.name)
 
     drive = load_drive(demo_server.project, demo_server.project.site().machine("gripper"))
     first_class = drive.ticks.chainage_m[drive.mapping.classes(drive.ticks, 1) == 1]
