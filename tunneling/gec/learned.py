@@ -31,7 +31,7 @@ class Trust(NamedTuple):
     #: The lead that a worse, or a better, class needs to be called instead of the mapped one.
     worse_margin: float = 0.0
     better_margin: float = 0.0
-    #: The lead that any class needs over the one called last. It stops flicker.
+    #: The lead that any class needs over the one called last. It damps flicker.
     hold: float = 0.0
     #: Scales the log odds into calibrated probabilities. It changes no call.
     sharpness: float = 1.0
