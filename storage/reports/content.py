@@ -203,7 +203,10 @@ def _add_boring(report: Report, archive: Archive, stretch: Stretch, cycles: pl.D
     """What every report has: place, deviations, traces, cycles and alerts."""
     machine, say = report.machine, report.say
     if covered := series.reach(archive, machine, stretch):
-        from_m, to_m = (covered.low_m, covered.high_m)[:: machine.direction]
+        # A table's tick stands at the start of its ring or cycle.
+        ends_m = [] if machine.row_is == "sample" else cycles["end_chainage_m"].drop_nulls()
+        places_m = sorted([covered.low_m, covered.high_m, *ends_m])[:: machine.direction]
+        from_m, to_m = places_m[0], places_m[-1]
         report.summary |= {"from_chainage_m": from_m, "to_chainage_m": to_m}
         report.summary |= {"from_ring": covered.first_ring, "to_ring": covered.last_ring}
     names = tuple(name for name in PLOTTED if name in machine.channel_names)

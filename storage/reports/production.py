@@ -66,7 +66,7 @@ class Production:
                 "shift": pl.Series([period.shift for period in periods], dtype=pl.String),
                 "start_time": pl.Series(edges_ms[:, 0]).cast(INSTANT),
                 "end_time": pl.Series(edges_ms[:, 1]).cast(INSTANT),
-                "advance_m": advance_m,
+                "advance_m": pl.Series(advance_m, nan_to_null=True),
                 "cycles": cycles,
             }
         )
@@ -151,7 +151,7 @@ def read_production(
     if (span := logged_span(archive, machine)) is None:
         return None
     cycles = archive.query(
-        "SELECT epoch_ms(time), epoch_ms(coalesce(end_time, time)), coalesce(advance_mm, 0) / 1000,"
+        "SELECT epoch_ms(time), epoch_ms(coalesce(end_time, time)), advance_mm / 1000,"
         " provisional FROM cycles WHERE time IS NOT NULL ORDER BY time",
         machine=machine.name,
     )
@@ -163,6 +163,8 @@ def read_production(
         sql = "SELECT epoch_ms(time) AS ms, distance_m FROM track"
         ticks = archive.query(sql, (), machine.name, start_ms - DAY_MS, end_ms + DAY_MS).sort("ms")
     starts_ms, ends_ms, advances_m = np.array(pushes, float).reshape(-1, 3).T
+    # A table may leave some advances out. One that gives none has no meters, rather than zero.
+    advances_m = advances_m if np.isnan(advances_m).all() else np.nan_to_num(advances_m)
     return Production(
         span[0],
         int(ends_ms.max(initial=span[1])),

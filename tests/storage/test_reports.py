@@ -81,8 +81,8 @@ def made_log(change):
     return log.filter(~((into_s > 3200) & (into_s < 3800) & (seconds // (67 * 60) == 30)))
 
 
-def imported(folder, log):
-    (folder / "site.toml").write_text(SITE)
+def imported(folder, log, site_text=SITE):
+    (folder / "site.toml").write_text(site_text)
     log.write_csv(folder / "log.csv")
     project, site = Project(folder / "project"), load_site(folder / "site.toml")
     project.remember(site)
@@ -244,3 +244,25 @@ def test_a_years_shifts_leave_no_gap_and_fill_its_days(zone, starts):
     assert all(one.end_ms == following.start_ms for one, following in pairwise(parts))
     assert (parts[0].start_ms, parts[-1].end_ms) == (days[0].start_ms, days[-1].end_ms)
     assert datetime.fromtimestamp(days[0].start_ms / 1000, UTC).astimezone(ZoneInfo(zone)).hour == 0
+
+
+@pytest.mark.parametrize(("width", "advance_m"), [("ring_width_m = 1.5", 3.0), ("", None)])
+def test_a_table_of_rings_counts_each_on_its_local_day(tmp_path, width, advance_m):
+    site = f"""
+        format = 1
+        name = "Rings"
+        time_zone = "Europe/Berlin"
+        [machines.shield]
+        kind = "shield"
+        row_is = "ring"
+        time = "t"
+        {width}
+        channels = {{ ring = "ring", thrust_kn = "thrust" }}
+    """
+    times = ["2026-05-01 23:50", "2026-05-02 00:10", "2026-05-02 23:59", "2026-05-03 00:00"]
+    log = pl.DataFrame({"t": times, "ring": [1, 2, 3, 4], "thrust": 9000})
+    summary = report(imported(tmp_path, log, site), "day", date(2026, 5, 2)).summary
+    assert (summary["cycles"], summary.get("advance_m")) == (2, advance_m)
+    assert "utilization_pct" not in summary
+    if advance_m:
+        assert summary["to_chainage_m"] - summary["from_chainage_m"] == advance_m

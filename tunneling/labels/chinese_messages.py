@@ -73,8 +73,8 @@ MESSAGES = {
     "These bands hold for the present ground only.": "这些区间仅适用于当前地层。",
     "Face pressure and settlement are not considered.": "未考虑掌子面压力和沉降。",
     "Recent boring does not show how the loads follow speed.": ("近期数据看不出荷载随速度的变化。"),
-    "The site file has no {} limit, so the highest recent {} stands in.": (
-        "工点文件未给出{}限值，以近期最大{}代替。"
+    "The site file has no {} limit, so {} does not bound the advance.": (
+        "工点文件未给出{}限值，推进速度不受{}约束。"
     ),
     "torque": "扭矩",
     "thrust": "推力",
