@@ -64,6 +64,7 @@ class GroundAdvisor:
             looks,
             readings,
             rows,
+            along_m,
             known.transitions,
             known.shares,
             known.weakness,

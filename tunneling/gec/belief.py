@@ -12,12 +12,16 @@ from tunneling.networks import softmax
 #: value is low, or 0. ``TURNED_FROM`` is the class that the ground has just got worse from.
 CALL, FIRST_EVIDENCE, SECOND_EVIDENCE, BY_MAPPING, STRANGE, TURNED_FROM, TURNED_STRANGE = range(7)
 #: What is kept between ticks: the last call; the worst class of late, and where it was last
-#: called; and whether unfamiliar ground has been announced.
-MEMORY = _LAST, _WORST, _WORST_AT_M, _ANNOUNCED = range(4)
+#: called; whether unfamiliar ground has been announced; the mapped class; and the case against the
+#: last call, in log odds times meters, as of the station at ``_CASE_AT_M``.
+MEMORY = _LAST, _WORST, _WORST_AT_M, _ANNOUNCED, _MAPPED, _CASE, _CASE_AT_M = range(7)
 #: The model's weakness of a class counts as much as this many marks of the trail.
 _MODEL_MARKS = 60.0
 #: Mapping fades over the length of a run of one class, within these limits.
 _LEAST_REACH_M, _MOST_REACH_M = 5.0, 150.0
+#: The hold grows with the length of a run. Shorter runs would pass before they were called, and
+#: in longer ones a warning would come too late.
+_LEAST_HELD_RUN_M, _MOST_HELD_RUN_M = 5.0, 60.0
 
 
 @kernel
@@ -25,6 +29,7 @@ def weigh(
     looks: Floats,
     readings: Floats,
     rows: Ints,
+    along_m: Floats,
     transitions: Floats,
     shares: Floats,
     weakness: Floats,
@@ -35,15 +40,16 @@ def weigh(
 ) -> tuple[Floats, Ints]:
     """Each tick's probabilities, and a row whose ``CALL`` is 0 where there is nothing to go by."""
     mapping, calm, level, change, reader, alone, reader_change = trust[:7]
-    worse_margin, better_margin, hold, sharpness = trust[7:]
+    worse_margin, better_margin, hold, patience, sharpness = trust[7:]
     reach_m = min(max(run_m, _LEAST_REACH_M), _MOST_REACH_M)
+    proof = patience * max(min(run_m, _MOST_HELD_RUN_M) - _LEAST_HELD_RUN_M, 0.0)
     chances = np.empty((len(looks), len(shares)))
     calls = np.zeros((len(looks), TURNED_STRANGE + 1), np.int64)
-    last = int(memory[_LAST])
+    last, row = int(memory[_LAST]), 0
     for tick, look in enumerate(looks):
         reading, mapped = readings[rows[tick]], int(look[MAPPED] * mapping) - 1
         fresh = np.exp((lag_m - look[BEHIND_M]) / reach_m) if mapped >= 0 else 0.0
-        seeing, best, call = reading[NOW, SEEING], -np.inf, 0
+        seeing, held, best, challenger = reading[NOW, SEEING], -np.inf, -np.inf, 0
         for gec in range(len(shares)):
             usual = (shares[gec] + FLOOR) / (1 + FLOOR * len(shares))
             score = np.log(fresh * transitions[mapped, gec] + (1 - fresh) * usual)
@@ -69,13 +75,25 @@ def weigh(
 
             if gec != mapped:
                 score -= fresh * (worse_margin if gec > mapped else better_margin)
-            score += hold * (gec + 1 == last)
-            if score > best:
-                best, call = score, gec + 1
+            if gec + 1 == last:
+                held = score + hold
+            elif score > best:
+                best, challenger = score, gec + 1
         softmax(chances[tick])
+
+        # Page's cumulative sum: a clear change is called within a few stations, a slight one after
+        # some meters, and a passing one never. Only a new station is new evidence.
+        if rows[tick] != row:
+            step_m = abs(along_m[tick] - memory[_CASE_AT_M])
+            memory[_CASE] = max(memory[_CASE] + (best - held) * step_m, 0.0) if last else 0.0
+            memory[_CASE_AT_M], row = along_m[tick], rows[tick]
+        newly_mapped = challenger == mapped + 1 != memory[_MAPPED]
+        memory[_MAPPED] = mapped + 1
         if seeing or mapped >= 0:
-            calls[tick, CALL] = last = call
-            calls[tick, BY_MAPPING] = call == mapped + 1 and fresh > 0.3
+            if best > held and (memory[_CASE] >= proof or newly_mapped or not (last and seeing)):
+                last, memory[_CASE] = challenger, 0.0
+            calls[tick, CALL] = last
+            calls[tick, BY_MAPPING] = last == mapped + 1 and fresh > 0.3
         else:
             for gec in range(len(shares)):
                 chances[tick, gec] = np.nan

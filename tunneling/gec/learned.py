@@ -33,6 +33,9 @@ class Trust(NamedTuple):
     better_margin: float = 0.0
     #: The lead that any class needs over the one called last. It damps flicker.
     hold: float = 0.0
+    #: What lies beyond that lead, times the meters that it lasts, must then add up to this much for
+    #: each meter of a usual run. A class that has just been mapped need not wait.
+    patience: float = 0.0
     #: Scales the log odds into calibrated probabilities. It changes no call.
     sharpness: float = 1.0
 

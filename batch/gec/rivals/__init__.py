@@ -28,8 +28,9 @@ _CAUTIOUS = Trust(
 )
 #: For ground that changes class so often that the mapping deserves no benefit of the doubt.
 _EVEN = _CAUTIOUS._replace(weakness=0.7, worse_margin=0.0, better_margin=0.0)
-#: For ground whose classes the machine tells apart well.
-_BOLD = Trust(reader=2.5, reader_alone=2.5, hold=0.8, sharpness=0.5)
+#: For ground whose classes the machine tells apart well. These read single stations, which scatter,
+#: so they need patience. The two above go mostly by means over meters, and would only be later.
+_BOLD = Trust(reader=2.5, reader_alone=2.5, hold=0.8, patience=0.1, sharpness=0.5)
 
 #: The first is served unless another is clearly better.
 RIVALS = {

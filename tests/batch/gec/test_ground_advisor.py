@@ -88,6 +88,40 @@ def test_the_response_alone_reads_new_ground_without_flicker(drive_of, models, r
     assert not advice["unfamiliar"].any()
 
 
+def with_long_runs(model, **trust):
+    settings = model.settings | {"run_m": 50.0, "trust": model.settings["trust"] | trust}
+    return replace(model, settings=settings)
+
+
+@pytest.mark.parametrize("rival", ["forest", "linear"])
+def test_scatter_neither_flickers_nor_raises_alerts(drive_of, models, rival):
+    drive = drive_of(np.repeat([3, 4, 3], 4), noise=0.12)
+
+    def outcome(**trust):
+        advice, alerts = advise(drive, with_long_runs(models[rival], **trust))
+        turns = [each.tick for each in alerts if each.kind == "ground_worsening"]
+        return advice["gec"][1:].rle().len() - 1, turns, advice["probabilities"]
+
+    (changes, turns, chances), unheld = outcome(), outcome(patience=0.0)
+    assert unheld[0] > 20
+    assert len(unheld[1]) > 1
+    assert changes <= 3
+    (turn,) = turns
+    assert 480 <= turn < 510  # Within 3 m of the real one.
+    assert chances.equals(unheld[2])
+
+
+def test_the_hold_yields_to_new_mapping_and_to_dead_channels(drive_of, scaled, models):
+    drive, stubborn = drive_of((3, 4, 4)), with_long_runs(models["linear"], patience=1e6)
+    advice = advise(drive, stubborn)[0]
+    assert advice["class_name"].index_of("IV") == advice["mapped_class"].index_of("IV") == 180
+
+    # The response had said III against the mapping, until the channels died.
+    mapped_worse = replace(drive_of((3, 3)), mapping=drive_of((4, 4)).mapping)
+    called = advise(scaled(mapped_worse, np.nan, slice(150, None)), stubborn)[0]["class_name"]
+    assert (called[149], called[155]) == ("III", "IV")
+
+
 def test_the_cautious_method_sees_worse_ground_before_the_mapping_does(drive_of, models):
     advice, alerts = advise(drive_of((3, 3, 4, 4)), models["cautious"])
     (alert,) = alerts
