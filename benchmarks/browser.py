@@ -17,15 +17,16 @@ _KEEP_TO_ITSELF = [
     "--no-first-run",
 ]
 PATIENCE_S = 90
-#: Counts the runs of a whole page that have ended. Those of a self-refreshing panel count too.
+#: Counts the runs that have ended since the last click, those of a self-refreshing panel too.
 _COUNT_RUNS = """
 window.runs = 0;
+addEventListener("click", () => (window.runs = 0), true);
 new MutationObserver((changes) => {
     window.runs += changes.filter((change) => change.oldValue === "running").length;
 }).observe(document, {
     subtree: true, attributeFilter: ["data-test-script-state"], attributeOldValue: true,
 });"""
-_IS_DRAWN = """(before) => window.runs > before
+_IS_DRAWN = """() => window.runs > 0
     && document.querySelector("[data-test-script-state=notRunning]")
     && !document.querySelector("[data-testid=stSkeleton], [data-stale=true]")
     && [...document.querySelectorAll("[data-testid^=stBidiComponent]")]
@@ -58,14 +59,13 @@ def new_page(browser: Browser, width: int = 1366, height: int = 768) -> Page:
 
 def visit(page: Page, address: str) -> None:
     page.goto(address)
-    page.wait_for_function(_IS_DRAWN, arg=0)
+    page.wait_for_function(_IS_DRAWN)
 
 
 def click(page: Page, control: Locator) -> None:
     """Returns once what the click leads to is drawn."""
-    before = page.evaluate("window.runs")
     control.click()
-    page.wait_for_function(_IS_DRAWN, arg=before)
+    page.wait_for_function(_IS_DRAWN)
 
 
 def choose(page: Page, option: str) -> None:

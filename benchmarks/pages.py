@@ -37,6 +37,8 @@ from tunneling.simulator.scenario import Scenario
 
 #: The choice on each page that reads the most.
 _WIDEST = {"axis": "Whole drive", "ground": "Whole drive", "cycles": "All", "progress": "All"}
+#: After its first page the server loads the other pages' libraries.
+_SETTLING_S = 5
 _VIEWERS = ("", "", "axis", "cycles", "progress")
 #: Memory is the median of each of so many equal parts of the time watched.
 _PARTS, _SAMPLES = 6, 120
@@ -74,6 +76,7 @@ def _draw_times(bench: _Bench) -> dict[str, float]:
         figures[f"{name}_s"], figures[f"{name}_server_cpu_s"] = taken
 
     timed("first_load", browser.visit, bench.address)
+    page.wait_for_timeout(_SETTLING_S * 1000)
     for name, title in [*PAGES.items()][::-1]:
         timed(name, browser.turn_to, title)
         if name in _WIDEST:

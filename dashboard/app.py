@@ -1,8 +1,10 @@
 """The frame around every page: navigation, machine, language, and the state of the feed."""
 
 import importlib
-from functools import partial
+import threading
+from functools import cache, partial
 from pathlib import Path
+from types import ModuleType
 
 import streamlit as st
 
@@ -24,6 +26,8 @@ PAGES = {
     "reports": "Reports",
     "health": "Models and health",
 }
+#: Libraries with circular imports break when two threads load them at once.
+_IMPORTING = threading.Lock()
 
 
 def draw(folder: Path, site_file: Path | None) -> None:
@@ -66,6 +70,26 @@ def draw(folder: Path, site_file: Path | None) -> None:
     ]
     with problems_shown():
         st.navigation(pages, position="top").run()
+    _load_other_pages()
+
+
+@cache
+def _page_module(name: str) -> ModuleType:
+    with _IMPORTING:
+        return importlib.import_module(f"dashboard.pages.{name}")
+
+
+@cache
+def _load_other_pages() -> None:
+    """Once, after the first page is drawn, so that no later one waits for its libraries."""
+
+    def load() -> None:
+        for name in PAGES:
+            _page_module(name)
+        with _IMPORTING:
+            importlib.import_module("pandas")  # Streamlit loads it for its first table.
+
+    threading.Thread(target=load, daemon=True).start()
 
 
 def _site(project: Project, site_file: Path | None) -> Site | None:
@@ -81,7 +105,7 @@ def _draw_page(view: View, name: str) -> None:
     if name != "cab" or not has_data:
         _status(view)
     if has_data or name == "health":
-        importlib.import_module(f"dashboard.pages.{name}").draw(view)
+        _page_module(name).draw(view)
         return
     text = (
         "No rows of this machine have arrived yet. Import a log with `borewise run LOG`, or start "

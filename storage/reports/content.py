@@ -204,7 +204,8 @@ def _add_boring(report: Report, archive: Archive, stretch: Stretch, cycles: pl.D
     machine, say = report.machine, report.say
     if covered := series.reach(archive, machine, stretch):
         # A table's tick stands at the start of its ring or cycle.
-        ends_m = [] if machine.row_is == "sample" else cycles["end_chainage_m"].drop_nulls()
+        known_m = cycles["end_chainage_m"].drop_nulls().to_list()
+        ends_m = [] if machine.row_is == "sample" else known_m
         places_m = sorted([covered.low_m, covered.high_m, *ends_m])[:: machine.direction]
         from_m, to_m = places_m[0], places_m[-1]
         report.summary |= {"from_chainage_m": from_m, "to_chainage_m": to_m}
