@@ -34,7 +34,8 @@ $(BIN)/python:
 
 .venv/installed: pyproject.toml requirements.lock | $(BIN)/python
 	$(INSTALL) --editable .
-	@echo "Compiling the row loops, once..."
+	@echo "Compiling, once..."
+	$(BIN)/python -m compileall -q batch borewise dashboard storage streams tunneling
 	$(BIN)/python -m borewise.demo.warm
 	touch $@
 

@@ -5,12 +5,13 @@ state before the earliest of them, so any order of imports gives the same cycles
 the rows says from where that is still owed, which makes an import safe to kill.
 """
 
-import time
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import polars as pl
 from filelock import FileLock, Timeout
 
@@ -18,22 +19,14 @@ from storage.compaction import compact
 from storage.drives import archived_rows
 from storage.logs.importing import read_rows
 from storage.logs.summary import Summary
-from storage.mapping_store import load_mapping
 from storage.progress import progress_bar
 from storage.project import Project
 from storage.samples import samples_frame
-from storage.writing import END_OF_TIME, TIME_MS, Writer
-from streams.archiver import feed_of, store_outputs
-from streams.checkpoints import seal, unseal
+from storage.writing import END_OF_TIME, Writer
+from streams.recomputing import OWED, Recomputation
 from tunneling.errors import BorewiseError
-from tunneling.model import TASKS
-from tunneling.pipeline import Outputs, Pipeline
 from tunneling.rows import NO_TIME, Rows, gathered
 from tunneling.site import Machine
-
-#: One saved state is kept for each stretch of machine time this long.
-_STATE_EVERY_MS = 6 * 3_600_000
-_ISSUED = {*TASKS, "alerts"}
 
 
 class Backfill:
@@ -49,26 +42,18 @@ class Backfill:
                 if (other.time, other.time_zone) != (self._machine.time, self._machine.time_zone):
                     self._withdraw(paths, other)
             blocks = (converted.rows for _, converted in read_rows(paths, self._machine, summary))
-            try:
-                added = self._store(blocks, replace=bool(others))
-            except BorewiseError:
-                self._recompute(live=False)
-                raise
-            self._recompute(live=False)
-            return added
+            return self._take(blocks, live=False, replace=bool(others))
 
     def add(self, blocks: Iterable[Rows], live: bool) -> int:
         """Returns how many rows were new. ``live`` marks the advice on the newest as issued."""
         with self._alone():
-            added = self._store(blocks, replace=False)
-            self._recompute(live)
-            return added
+            return self._take(blocks, live)
 
     def recompute_all(self) -> None:
         with self._alone():
             with self._archive.writing() as writer:
-                writer.note("owed from", self._machine.name, b"%d" % NO_TIME)
-            self._recompute(live=False)
+                writer.note(OWED, self._machine.name, b"%d" % NO_TIME)
+            self._finish(None, live=False)
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
@@ -113,79 +98,62 @@ class Backfill:
         span = int(rows.time_ms.min()), int(rows.time_ms.max())
         writer.remove("samples", self._machine.name, *span, same)
 
-    def _store(self, blocks: Iterable[Rows], replace: bool) -> int:
-        added, owed_ms = 0, self._owed_from()
-        for rows in gathered(blocks):
-            frame = samples_frame([(self._machine.name, rows)])
-            with self._archive.writing() as writer:
-                if replace:
-                    self._remove(writer, rows)
-                added += writer.add("samples", frame)
-                owed_ms = self._owe(writer, rows, owed_ms)
+    def _take(self, blocks: Iterable[Rows], live: bool, replace: bool = False) -> int:
+        added, run, may_go_straight = 0, None, self._machine.row_is == "sample"
+        try:
+            for rows in _read_ahead(gathered(blocks)):
+                if may_go_straight and run is None:
+                    run = self._start_at_end(live)
+                if run and (rows.time_ms[0] < run.next_ms or (np.diff(rows.time_ms) < 0).any()):
+                    run.store(finished=False)
+                    run = None
+                may_go_straight = run is not None
+                owed_ms, frame = self._owed_from(), samples_frame([(self._machine.name, rows)])
+                with self._archive.writing() as writer:
+                    if replace:
+                        self._remove(writer, rows)
+                    added += writer.add("samples", frame)
+                    self._owe(writer, rows, owed_ms)
+                if run:
+                    run.feed(rows)
+        except BorewiseError:
+            self._finish(run, live)
+            raise
+        self._finish(run, live)
         return added
 
+    def _start_at_end(self, live: bool) -> Recomputation | None:
+        """For rows that follow all those archived, which then need not be read back."""
+        if self._owed_from() != END_OF_TIME:
+            return None
+        run = Recomputation(self._project, self._machine, self._settings, END_OF_TIME, live)
+        return None if self._archive.count("samples", self._machine.name, run.next_ms) else run
+
+    def _finish(self, run: Recomputation | None, live: bool) -> None:
+        if run is None:
+            if (owed_ms := self._owed_from()) == END_OF_TIME:
+                return
+            run = Recomputation(self._project, self._machine, self._settings, owed_ms, live)
+            count = self._archive.count("samples", self._machine.name, run.next_ms)
+            with progress_bar("Cutting cycles", count) as bar:
+                for rows in _read_ahead(archived_rows(self._archive, self._machine, run.next_ms)):
+                    run.feed(rows)
+                    bar.update(len(rows))
+        run.store(finished=True)
+        compact(self._archive)
+
     def _owed_from(self) -> int:
-        return int(self._archive.notes("owed from").get(self._machine.name, END_OF_TIME))
+        return int(self._archive.notes(OWED).get(self._machine.name, END_OF_TIME))
 
-    def _owe(self, writer: Writer, rows: Rows, owed_ms: int) -> int:
-        is_log = self._machine.row_is == "sample"
-        owed_ms = min(owed_ms, int(rows.time_ms.min()) if is_log else NO_TIME)
-        writer.note("owed from", self._machine.name, b"%d" % owed_ms)
-        return owed_ms
+    def _owe(self, writer: Writer, rows: Rows, owed_ms: int) -> None:
+        first_ms = int(rows.time_ms.min()) if self._machine.row_is == "sample" else NO_TIME
+        writer.note(OWED, self._machine.name, b"%d" % min(owed_ms, first_ms))
 
-    def _recompute(self, live: bool) -> None:
-        name, archive = self._machine.name, self._archive
-        if (owed_ms := self._owed_from()) == END_OF_TIME:
-            return
-        pipeline, first_ms = self._resume(owed_ms)
-        tracked = archive.spans("track").get(name)
-        is_new = TIME_MS.gt(tracked.last_ms or NO_TIME) if tracked else pl.lit(True)
-        # The old outputs go in the same step as the first new ones come, so that pages never blink.
-        stale = [(first_ms, pipeline.tracker.now_ms, pipeline.tracker.open_since_ms)]
 
-        @contextmanager
-        def storing(outputs: Outputs) -> Iterator[Writer]:
-            frames = outputs.frames()
-            for table in frames.keys() & _ISSUED if live else ():
-                frames[table] = frames[table].with_columns(live=is_new)
-            with archive.writing() as writer:
-                if stale:
-                    self._clear(writer, *stale.pop())
-                store_outputs(writer, frames, {name: feed_of(pipeline.tracker, time.time())})
-                yield writer
-
-        with progress_bar("Cutting cycles", archive.count("samples", name, first_ms)) as bar:
-            for rows in archived_rows(archive, self._machine, first_ms):
-                with storing(pipeline.feed(rows)) as writer:
-                    if self._machine.row_is == "sample":
-                        last_ms = int(rows.time_ms[-1])
-                        writer.drop_notes("state", name, last_ms - last_ms % _STATE_EVERY_MS)
-                        writer.note("state", name, seal((self._settings, pipeline.save())), last_ms)
-                        writer.note("owed from", name, b"%d" % (last_ms + 1))
-                bar.update(len(rows))
-        with storing(pipeline.pause()) as writer:
-            writer.drop_notes("owed from", name)
-        compact(archive)
-
-    def _resume(self, owed_ms: int) -> tuple[Pipeline, int]:
-        """The pipeline as it stood last before that time, and the time of its next row."""
-        machine = self._machine
-        saved_ms, sealed = self._archive.note_before("state", machine.name, owed_ms) or (0, b"")
-        settings, state = unseal(sealed) or (None, None)
-        if settings != self._settings:
-            saved_ms, state = NO_TIME - 1, None
-        pipeline = Pipeline(machine, state)
-        pipeline.configure(machine, self._project.served_models(machine))
-        pipeline.set_mapping(load_mapping(self._archive, machine))
-        return pipeline, saved_ms + 1
-
-    def _clear(
-        self, writer: Writer, first_ms: int, clock_ms: int | None, open_since_ms: int | None
-    ) -> None:
-        """Remove what is about to be computed again. Advice issued live stays as it was issued."""
-        name, from_ms = self._machine.name, NO_TIME if clock_ms is None else clock_ms + 1
-        writer.drop_notes("state", name, first_ms)
-        writer.remove("cycles", name, open_since_ms or from_ms, END_OF_TIME)
-        writer.remove("track", name, from_ms, END_OF_TIME)
-        for table in _ISSUED:
-            writer.remove(table, name, from_ms, END_OF_TIME, ~pl.col("live"))
+def _read_ahead(blocks: Iterator[Rows]) -> Iterator[Rows]:
+    """The same blocks, each made on a second thread while the one before is in use."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, blocks, None)
+        while (rows := coming.result()) is not None:
+            coming = reader.submit(next, blocks, None)
+            yield rows
