@@ -31,8 +31,10 @@ PARTS = {
     "commands": "commands.commands",
     "pages": "commands.pages",
     "evaluate": "commands.evaluate",
+    "takeover": "soak.takeover",
+    "soak": "soak.soak",
 }
-_DEFAULT = tuple(name for name in PARTS if name not in ("pages", "evaluate"))
+_DEFAULT = tuple(name for name in PARTS if name not in ("pages", "evaluate", "soak"))
 _LIBRARIES = ("borewise", "quixstreams", "pandas", "polars", "scikit-learn", "stable-baselines3")
 
 
@@ -53,7 +55,7 @@ _LIBRARIES = ("borewise", "quixstreams", "pandas", "polars", "scikit-learn", "st
 def main(
     names: tuple[str, ...], small: bool, seed: int | None, keep: Path | None, out: Path | None
 ) -> None:
-    """Run Borewise and its peers. With no names, run every part but pages and evaluate."""
+    """Run Borewise and its peers. With no names, run every part but pages, evaluate and soak."""
     seed = secrets.randbelow(1_000_000) if seed is None else seed
     out = out or (None if small else Path(__file__).with_name("results.json"))
     failed = []

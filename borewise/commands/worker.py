@@ -1,4 +1,3 @@
-import logging
 from pathlib import Path
 
 import click
@@ -26,12 +25,9 @@ def worker(
 ) -> None:
     """Run intake, the agents and the archiver on Kafka, until stopped."""
     from streams.supervision import supervise
+    from streams.worker_log import start_log
 
-    logging.basicConfig(
-        format="%(asctime)s %(levelname)s %(name)s: %(message)s",
-        level=logging.INFO if verbose else logging.ERROR,
-    )
-    logging.getLogger("borewise").setLevel(logging.DEBUG if verbose else logging.INFO)
+    start_log(verbose)
     project, site = open_site(folder, site_file)
     metrics_at = (metrics_host, metrics_port) if metrics_port else None
     supervise(project, site, broker, partitions, metrics_at)

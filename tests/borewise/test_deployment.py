@@ -91,17 +91,17 @@ def test_the_compose_commands_work_together(services, broker, start, tmp_path):
         "--out",
         tmp_path / "simulated",
         "--start",
-        "2026-01-10",
+        "2026-01-07",
         "--days",
-        1.1,
+        4.1,
         "--period",
-        30,
+        60,
     )
     site = tmp_path / "simulated/site.toml"
     site.write_text(f'topic_prefix = "test-{uuid.uuid4().hex[:8]}"\n{site.read_text()}')
     running = {name: up(name) for name in ("simulated-feed", "worker", "dashboard")}
     archive = Project(tmp_path / "project").archive
-    wait_for(lambda: archive.count("samples", "gripper") > 2881, "rows at the paced replay")
+    wait_for(lambda: archive.count("samples", "gripper") > 5761, "rows at the paced replay")
     running["train"] = up("train").says("gec")
     for name in ("worker", "train", "dashboard"):
         wait_for(lambda name=name: healthy(name), f"{name} to be healthy")

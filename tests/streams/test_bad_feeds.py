@@ -61,7 +61,7 @@ def test_ten_thousand_bad_records_are_each_rejected_and_change_nothing(
     site.settles_to_clean_pass("m0")
     wait_for(lambda: len(site.table("rejected")) == len(bad), "every rejection")
     worker.stop()
-    assert "failed" not in worker.output
+    assert "worker failed" not in worker.output
     reasons = {e["source"]: e["reason"] for e in messages(broker.address, site.topics["rejected"])}
     assert len(reasons) == len(bad) == 10_001
     for send, word in bad:

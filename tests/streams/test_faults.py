@@ -28,8 +28,9 @@ def test_a_seeded_fault_run_loses_and_doubles_nothing(tmp_path, start, demo, req
     require(local_kafka.available(), "Apache Kafka needs Java and Maven")
     worker_kills, broker_kills = (30, 3) if request.config.getoption("long") else (3, 1)
     chance = random.Random(20270102)
-    faults = ["worker"] * worker_kills + ["broker"] * broker_kills + ["model"]
+    faults = ["worker"] * worker_kills + ["broker"] * broker_kills
     chance.shuffle(faults)
+    faults.insert(len(faults) // 2, "model")
     rows_a_fault = 400
     count = rows_a_fault * len(faults)
 

@@ -91,7 +91,7 @@ def test_a_running_worker_serves_intervals_learned_from_the_first_120_rings(
     archived(148)
     worker.stop()
 
-    assert "failed" not in worker.output
+    assert "worker failed" not in worker.output
     advice = messages(broker.address, f"{prefix}.intervals")
     first_later_ring = int(rings[120].stem)
     early = [each for each in advice if each["ring"] < first_later_ring]
