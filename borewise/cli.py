@@ -1,6 +1,7 @@
 """The ``borewise`` command."""
 
 import importlib
+import os
 from typing import Any
 
 import click
@@ -51,3 +52,7 @@ class _Commands(click.Group):
 @click.version_option(package_name="borewise")
 def main() -> None:
     """Ground class, load intervals and steering advice for tunnel boring machines."""
+    # The models are small. On a busy computer these pools' threads spin while they wait for one
+    # another, and training takes a hundred times as long.
+    for pool in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(pool, "1")
