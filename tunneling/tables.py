@@ -82,7 +82,7 @@ def _series(name: str, dtype: pl.DataType, parts: list[Any], lengths: list[int])
         if part is None or isinstance(part, str):
             cells += [part] * length
         elif isinstance(part, np.ndarray) and part.dtype.kind == "f":
-            blank = np.isnan(part.reshape(length, -1)).all(axis=1).tolist()
+            blank = np.isnan(part if part.ndim == 1 else part[:, 0])
             cells += [None if no else cell for no, cell in zip(blank, part.tolist(), strict=True)]
         else:
             cells += part.tolist() if isinstance(part, np.ndarray) else part
