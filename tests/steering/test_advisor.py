@@ -263,6 +263,30 @@ def test_an_alert_comes_once_before_the_tolerance_is_crossed_and_once_after(lear
     assert "lower tolerance" in alerts[0].message
 
 
+def test_a_group_at_the_end_of_its_range_shows_in_the_path_and_holds_up_no_other_axis(shield):
+    drive, model = shield
+    values = calm(drive.machine, model, 150, head=(30, 30), heading=(3, 0))
+    # Steering left takes more pressure on the right, and there is no more.
+    values["group_2_bar"][:] = values["group_4_bar"][:] = drive.machine.steering.group_range_bar[1]
+    advice = advise(drive.machine, model, ticks_of(values))
+    columns, early = advice.columns, 80
+    assert columns["horizontal_mm"][early] < 50 < columns["path_horizontal_mm"][early].min()
+    assert "Steer down" in columns["instruction"][early]
+    assert [alert.kind for alert in advice.alerts] == ["tolerance_ahead", "tolerance_crossed"]
+    assert advice.alerts[0].tick < early
+
+
+def test_a_runaway_raises_the_alert_and_advice_resumes_on_the_way_back(learned):
+    drive, model = learned
+    out = calm(drive.machine, model, 300, head=(150, 0), heading=(5, 0))
+    back = calm(drive.machine, model, 500, head=(240, 0), heading=(-5, 0))
+    values = {name: np.append(out[name], back[name]) for name in out}
+    advice = advise(drive.machine, model, ticks_of(values))
+    assert advice.alerts[0].kind == "tolerance_crossed"
+    assert "Ask the surveyor" in advice.columns["reason"][299]
+    assert advice.columns["status"][-1] == "ok"
+
+
 def test_advice_stays_steady_and_a_manual_drive_does_not_count_as_following(learned):
     drive, model = learned
     columns = advise(drive.machine, model, drive.ticks).columns

@@ -63,21 +63,56 @@ def guard(
 
 
 @kernel
+def _space(control: Record, value: float, change: float) -> float:
+    """How far a control can go that way before the end of its range."""
+    space: float = max(control.high - value if change > 0 else value - control.low, 0.0)
+    return space
+
+
+@kernel
+def within_reach(limits: Records, controls: Records, now: Floats, efforts: Floats) -> Records:
+    """The limits, narrowed to the efforts that the controls can give from where they stand.
+
+    A thrust group at the end of its range caps the imbalance, and the plan has to know that, or
+    the path it shows is one that the setpoints cannot bring about.
+    """
+    narrowed = limits.copy()
+    for side in range(2):
+        down = up = math.inf
+        for place in range(len(controls)):
+            arm = controls[place].from_effort[side]
+            if arm != 0.0:
+                down = min(down, _space(controls[place], now[place], -arm) / abs(arm))
+                up = min(up, _space(controls[place], now[place], arm) / abs(arm))
+        low, high = limits[side].low, limits[side].high
+        narrowed[side].low = min(max(efforts[side] - down, low), high)
+        narrowed[side].high = min(max(efforts[side] + up, low), high)
+    return narrowed
+
+
+@kernel
 def reachable(
     limits: Records, controls: Records, now: Floats, right: float, up: float
 ) -> tuple[float, float]:
     """The part of this change of efforts that keeps each control within its range and rate.
 
-    Thrust groups move together, so that their sum stays the same.
+    Thrust groups move together, so that their sum stays the same. Both axes go as far as they can
+    together and then each alone, so that one which has run out does not hold up the other.
     """
     right = min(max(right, -limits[0].move), limits[0].move)
     up = min(max(up, -limits[1].move), limits[1].move)
-    share = 1.0
-    for place in range(len(controls)):
-        control = controls[place]
-        change = control.from_effort[0] * right + control.from_effort[1] * up
-        space = control.high - now[place] if change > 0 else now[place] - control.low
-        space = max(min(space, control.move), 0.0)
-        if abs(change) > space + 1e-9:
-            share = min(share, space / abs(change))
-    return right * share, up * share
+    made_right = made_up = 0.0
+    for turn in range(3):
+        more_right = 0.0 if turn == 2 else right - made_right
+        more_up = 0.0 if turn == 1 else up - made_up
+        share = 1.0
+        for place in range(len(controls)):
+            control, arms = controls[place], controls[place].from_effort
+            made = arms[0] * made_right + arms[1] * made_up
+            change = arms[0] * more_right + arms[1] * more_up
+            rate = max(control.move - (made if change > 0 else -made), 0.0)
+            space = min(_space(control, now[place] + made, change), rate)
+            if abs(change) > space + 1e-9:
+                share = min(share, space / abs(change))
+        made_right, made_up = made_right + share * more_right, made_up + share * more_up
+    return made_right, made_up

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tunneling.arrays import Floats, Ints, kernel
-from tunneling.steering.guard import reachable
+from tunneling.steering.guard import reachable, within_reach
 from tunneling.steering.kinematics import course, fade, motion_of
 from tunneling.steering.message import PATH_M
 from tunneling.steering.planner import Policy, held_path, plan, set_bands
@@ -103,7 +103,8 @@ def _answer(
             machine.following *= fade(meters / 0.5)
         if reason == Reason.NONE and (sight.step >= 0 or not machine.planned):
             if identified:
-                plan(plants, limits, rules, Policy(weights[ground], layers), axes, paths)
+                reach = within_reach(limits, controls, now, efforts)
+                plan(plants, reach, rules, Policy(weights[ground], layers), axes, paths)
             if paths:
                 set_bands(plants, rules.step_m, followed_band, machine, axes)
         machine.planned = reason == Reason.NONE
