@@ -28,7 +28,9 @@ from tunneling.site import Machine
 
 #: The score to reach is this many times the tuned PID's cost.
 _GOAL = 1.25
-_MOST_SECONDS = 50.0
+_MOST_SECONDS = 25.0
+#: Scoring takes longer than one of our updates, so ours is scored less often, to its own cost.
+_OUR_STEPS, _STOCK_STEPS = 8_192, 2_048
 
 
 class OneAxis(gymnasium.Env[Any, Any]):
@@ -57,12 +59,12 @@ def _stock(machine: Machine, model: Model, seed: int) -> PPO:
     return PPO("MlpPolicy", environments, n_steps=256, gamma=gamma, seed=seed, device="cpu")
 
 
-def _seconds(learner: PPO, reached: Callable[[PPO], bool], most: float) -> float:
+def _seconds(learner: PPO, steps: int, reached: Callable[[PPO], bool], most: float) -> float:
     """CPU seconds of learning until the goal is reached, or until time is up."""
     spent = 0.0
     while spent < most and not (spent and reached(learner)):
         began = time.process_time()
-        learner.learn(1, reset_num_timesteps=False)
+        learner.learn(steps, reset_num_timesteps=False)
         spent += time.process_time() - began
     return spent
 
@@ -80,8 +82,10 @@ def measure(small: bool = False) -> dict[str, float]:
 
     ppo.learner(machine, model, 0).learn(1)  # Compiles the kernels and warms up torch.
     seeds, most = ((1,), 1.0) if small else ((1, 2, 3), _MOST_SECONDS)
-    ours = [_seconds(ppo.learner(machine, model, seed), reached, most) for seed in seeds]
-    stock = [_seconds(_stock(machine, model, seed), reached, most) for seed in seeds]
+    ours = [
+        _seconds(ppo.learner(machine, model, seed), _OUR_STEPS, reached, most) for seed in seeds
+    ]
+    stock = [_seconds(_stock(machine, model, seed), _STOCK_STEPS, reached, most) for seed in seeds]
     return {
         "ppo_vs_stock": statistics.median(stock) / statistics.median(ours),
         "ppo_seconds": statistics.median(ours),

@@ -9,11 +9,10 @@ import polars as pl
 
 from batch import scoring
 from batch.scoring import Scores
-from batch.steering import training
+from batch.steering import paper, training
 from batch.steering.attitude import fit_attitude
 from batch.steering.environment import close_loop
-from batch.steering.forecast_scores import compare, measures, quantities
-from batch.steering.paper import PAPER_STEPS
+from batch.steering.forecast_scores import Forecast, compare, measures, quantities
 from batch.steering.trials import CONDITIONS, TICK_M, Insight, trial
 from storage.drives import Drive
 from storage.progress import progress_bar
@@ -21,11 +20,13 @@ from storage.simulated_logs import simulated_drive
 from tunneling.errors import NotEnoughDataError
 from tunneling.model import Model
 from tunneling.simulator.scenario import Scenario
+from tunneling.steering.rig import class_rows, plants_of
 from tunneling.steering.wording import AXES, direction_only
 
 HEADLINE = (
     "mae_mm",
     "r2",
+    "r2_shuffled",
     "coverage",
     "mean_deviation_mm",
     "below_manual",
@@ -47,13 +48,19 @@ def _manual_log(kind: Kind, meters: float) -> Drive:
 
 def evaluate_attitude(drive: Drive | None, test_from: int | None, out: Path) -> Scores:
     """Forecasts of the last 30%, by default. Without a drive, of a simulated gripper TBM."""
-    title = "Next attitude" if drive else "Next attitude (simulated)"
+    simulated = drive is None
+    title = "Next attitude (simulated)" if simulated else "Next attitude"
     drive = drive or _manual_log("gripper", _LOG_M / 0.7)
     with progress_bar("Fitting and forecasting", 1, "drives"):
         found = compare(drive, int(0.7 * len(drive.ticks)) if test_from is None else test_from)
     scores = {name: measures(found.actual, each) for name, each in found.methods.items()}
     for taken in scores.values():
         taken["below_no_change"] = 1 - taken["mae_mm"] / scores["no_change"]["mae_mm"]
+    straight = paper.on_straights(drive.machine, found.ticks)
+    for name, each in found.methods.items() if straight.any() else ():
+        there = measures(found.actual[straight], Forecast(each.deviations[straight]))
+        scores[name]["r2_straights"] = there["r2"]
+    as_written = _as_written(drive, found.model, scores) if simulated else {}
     settings = found.model.settings
     effects = pl.DataFrame(
         {
@@ -75,21 +82,49 @@ def evaluate_attitude(drive: Drive | None, test_from: int | None, out: Path) -> 
             parts.append(scoring.predictions(method, name, found.ticks.take(known), *values))
     scoring.write_predictions(out, parts)
     scoring.write_scores(out, scores)
-    shown = ("mae_mm", "below_no_change", "r2", "coverage")
+    shown = ("mae_mm", "below_no_change", "r2", "r2_straights", "coverage")
     note = "Heading in mm/m after 4 m, for each mm or bar of effort. Positive is the physical sign."
     sections: dict[str, list[scoring.Part]] = {
         "Scores": [scoring.score_table(scores, shown)],
         "Each control's effect": [note, effects],
     }
-    scoring.write_report(out, title, sections)
+    scoring.write_report(out, title, sections | as_written)
     return scores
+
+
+def _as_written(drive: Drive, model: Model, scores: Scores) -> dict[str, list[scoring.Part]]:
+    """Adds the R² in the paper's own setting to the scores, and returns its part of the report."""
+    classes = model.settings["classes"]
+    samples = paper.samples_of(drive, class_rows(classes), plants_of(model)["length_m"][0, 0])
+    with progress_bar("The paper's own setting", 1, "drives"):
+        fits = paper.shuffled_r2(samples, seed=0)
+    for name in ("paper", "no_change"):
+        # Row 0 is ground not yet mapped, of which the paper had none.
+        every = np.array([each[name] for row, each in fits.items() if row])
+        scores[name] |= {"r2_shuffled": every.mean(), "r2_shuffled_lowest": every.min()}
+    names = ["unknown", *map(str, classes)]
+    table = pl.DataFrame(
+        [
+            (names[row], int((samples.rows == row).sum()), name, *values.tolist())
+            for row, each in fits.items()
+            for name, values in each.items()
+        ],
+        ["gec", "samples", "method", *(f"{of} {to}" for of in ("head", "heading") for to in AXES)],
+        orient="row",
+    )
+    note = (
+        "R² on the whole drive's straights, with steady cleaned rows and networks for each class. "
+        "The split is shuffled 4:1, not forward in time, which flatters what is learned. "
+        "r2_shuffled is the mean over the known classes."
+    )
+    return {"The paper's own setting (shuffled)": [note, table]}
 
 
 def evaluate_policy(
     drive: Drive | None, test_from: int | None, out: Path, full: bool = False
 ) -> Scores:
     """Closed loops: on the simulator, or for a site's drive in the environment learned from it."""
-    budget = training.USUAL._replace(paper_steps=PAPER_STEPS) if full else training.USUAL
+    budget = training.USUAL._replace(paper_steps=paper.PAPER_STEPS) if full else training.USUAL
     if drive is not None:
         return _on_learned(drive, test_from, out, budget)
     tables, plots, own = [], [], []

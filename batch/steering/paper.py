@@ -53,6 +53,9 @@ class Samples(NamedTuple):
     def of_row(self, row: int) -> "Samples":
         """The latest samples of that row, or of all rows for row 0."""
         places = np.flatnonzero((self.rows == row) | (row == 0))[-_MOST_SAMPLES:]
+        return self.take(places)
+
+    def take(self, places: Ints) -> "Samples":
         return Samples(self.inputs[places], self.outputs[places], self.rows[places])
 
 
@@ -83,12 +86,16 @@ def inputs_of(machine: Machine, ticks: Ticks, now: Ints, later: Ints, length_m: 
     return np.hstack([attitudes(machine, ticks, length_m)[now], efforts[later]])
 
 
+def on_straights(machine: Machine, ticks: Ticks) -> Flags:
+    straight: Flags = ~np.any(machine.axis.curvature(ticks.chainage_m, machine.direction), axis=0)
+    return straight
+
+
 def samples_of(drive: Drive, rows: Ints, length_m: float) -> Samples:
     """Cleaned pairs on straights: a row and the next, or a tick a minute and 2 minutes later."""
     machine, ticks = drive.machine, drive.ticks
     channels = [name for name in (*ATTITUDE, *controls(machine)) if name in machine.channels]
-    clean = learnable(ticks, channels)
-    clean &= ~np.any(machine.axis.curvature(ticks.chainage_m, machine.direction), axis=0)
+    clean = learnable(ticks, channels) & on_straights(machine, ticks)
     now = np.arange(len(ticks) - 1)
     later = now + 1
     if machine.row_is == "sample":
@@ -140,6 +147,26 @@ def by_row(samples: Samples, count: int, make: Callable[[Samples], _Made]) -> li
         own = samples.of_row(row)
         made.append(make(own) if len(own.rows) >= _LEAST_SAMPLES else made[0])
     return made
+
+
+def shuffled_r2(samples: Samples, seed: int) -> dict[int, dict[str, Floats]]:
+    """The paper's Table 4: for each row, the R² of the four outputs after a shuffled 4:1 split.
+
+    Neighbors in time fall on both sides of the split, so it says nothing of ground not yet bored.
+    """
+    random, table = np.random.default_rng(seed), {}
+    for row in np.flatnonzero(np.bincount(samples.rows) >= _LEAST_SAMPLES):
+        places = random.permutation(np.flatnonzero(samples.rows == row))
+        test, learned = (samples.take(each) for each in np.split(places, [len(places) // 5]))
+        made = {
+            "paper": fit_networks(learned, MEAN_BATCHES, seed).predict(test.inputs),
+            "no_change": test.inputs[:, :4],
+        }
+        table[int(row)] = {
+            name: 1 - ((each - test.outputs) ** 2).mean(axis=0) / test.outputs.var(axis=0)
+            for name, each in made.items()
+        }
+    return table
 
 
 class PaperEnvironment(Batched):

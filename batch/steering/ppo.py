@@ -30,7 +30,9 @@ from tunneling.steering.tracking import track
 _EPISODE_M, _HORIZON_M = 100.0, 20.0
 #: Beyond this the cost of deviation flattens, or the start would drown the fine work on the axis.
 _FLAT_MM = 10.0
-_MACHINES, _ROLLOUT = 128, 32
+#: Short rollouts: the policy gains more from many updates than from a long look at each machine.
+_MACHINES, _ROLLOUT = 128, 8
+_FIRST_RATE, _LAST_RATE = 6e-3, 3e-4
 
 
 class Batched(VecEnv):
@@ -149,10 +151,10 @@ def learner(machine: Machine, model: Model, seed: int) -> PPO:
         n_steps=_ROLLOUT,
         batch_size=1024,
         n_epochs=4,
-        learning_rate=3e-3,
+        learning_rate=_FIRST_RATE,
         gamma=discount(model),
         gae_lambda=0.9,
-        policy_kwargs={"net_arch": [32, 32], "activation_fn": torch.nn.ReLU, "log_std_init": -0.7},
+        policy_kwargs={"net_arch": [32, 32], "activation_fn": torch.nn.ReLU, "log_std_init": -0.4},
         seed=seed,
         device="cpu",
     )
@@ -172,11 +174,11 @@ def with_networks(model: Model, method: str, networks: list[Network]) -> Model:
 def train_ppo(machine: Machine, model: Model, steps: int, seed: int) -> Model:
     """One policy for all ground, which each class then refines with an eighth as many steps."""
     ppo = learner(machine, model, seed)
-    ppo.lr_schedule = lambda left: 3e-4 + 3e-3 * left
+    ppo.lr_schedule = lambda left: _LAST_RATE + (_FIRST_RATE - _LAST_RATE) * left
     ppo.learn(steps)
     networks = [export(actor(ppo))]
     pooled = {name: value.clone() for name, value in ppo.policy.state_dict().items()}
-    ppo.lr_schedule = lambda left: 3e-4
+    ppo.lr_schedule = lambda left: _LAST_RATE
     for row in range(1, len(model.arrays["plants"])):
         ppo.policy.load_state_dict(pooled)
         ppo.set_env(environments(machine, model, seed + row, row))

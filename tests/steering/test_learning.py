@@ -136,6 +136,16 @@ def test_the_papers_policy_keeps_to_the_efforts_it_saw(gripper):
     assert np.quantile(to_an_end, 0.9) < 0.01
 
 
+def test_the_papers_networks_beat_no_change_where_the_efforts_matter(monkeypatch):
+    monkeypatch.setattr(paper, "MEAN_BATCHES", 2)
+    inputs = np.random.default_rng(0).uniform(-40, 40, (500, 6)) + 100
+    outputs = (inputs[:, :4] + np.tile(inputs[:, 4:], 2)) / 2
+    rows = np.where(np.arange(500) < 490, 1, 2)
+    fits = paper.shuffled_r2(paper.Samples(inputs, outputs, rows), seed=0)
+    assert list(fits) == [1]
+    assert fits[1]["no_change"].max() < 0.4 < 0.7 < fits[1]["paper"].min()
+
+
 def test_evaluate_attitude_on_field_rings(field_data, tmp_path):
     table, site = field_data / "shield-rings/zj.csv", EXAMPLES / "shield-rings-zj.toml"
     borewise("evaluate", "attitude", table, "--site", site, "--out", "out", cwd=tmp_path)
