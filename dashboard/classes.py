@@ -10,7 +10,7 @@ from storage.reports.series import Stretch
 from tunneling.labels.language import Language
 from tunneling.rows import NO_TIME
 from tunneling.site import Machine
-from tunneling.ticks import Ticks
+from tunneling.ticks import ticks_at
 
 TABLES = "track gec mapping"
 #: Cividis, from good ground to bad: it darkens steadily, for any color vision.
@@ -37,19 +37,14 @@ def read_classes(archive: Archive, machine: Machine, stretch: Stretch) -> pl.Dat
             100 * max(confidence) AS high, bool_or(in_training) AS in_training
         FROM gec WHERE {{within}} AND status = 'ok' GROUP BY 1""",
     )
-    mapped = load_mapping(archive, machine).classes(_places(bins), machine.direction)
+    middles = ticks_at(
+        bins["time_ms"].fill_null(NO_TIME).to_numpy(),
+        bins["chainage_m"].to_numpy(),
+        bins["ring"].to_numpy(),
+    )
+    mapped = load_mapping(archive, machine).classes(middles, machine.direction)
     bins = bins.with_columns(mapped=mapped).join(calls, "bin", "left", maintain_order="left")
     return bins.with_columns(pl.col("predicted").fill_null(0))
-
-
-def _places(bins: pl.DataFrame) -> Ticks:
-    """The bins' middles, as ticks that know only where and when they are."""
-    time_ms = bins["time_ms"].fill_null(NO_TIME).to_numpy()
-    chainage_m, ring = (bins[name].to_numpy() for name in ("chainage_m", "ring"))
-    zeros, empty = np.zeros(len(bins), np.int64), np.empty((0, len(bins)))
-    return Ticks(
-        time_ms, time_ms, chainage_m, chainage_m, ring, zeros, zeros, ring, (), empty, empty
-    )
 
 
 def class_lanes(machine: Machine, bins: pl.DataFrame, say: Language) -> list[Lane]:

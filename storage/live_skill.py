@@ -17,7 +17,7 @@ from tunneling.intervals.rival import interval_score, persistence
 from tunneling.model import Task
 from tunneling.rows import NO_TIME
 from tunneling.site import Machine
-from tunneling.ticks import Ticks
+from tunneling.ticks import Ticks, ticks_at
 
 # Fewer rows than this say nothing.
 _LEAST_ROWS = 30
@@ -72,21 +72,9 @@ def _newest(
 
 
 def _places(advice: pl.DataFrame) -> Ticks:
-    """Ticks that say only when and where the advice was given."""
-    whole, blank = np.zeros(len(advice), np.int64), np.zeros(len(advice))
-    return Ticks(
-        key=whole,
-        time_ms=advice["time"].dt.epoch("ms").fill_null(NO_TIME).to_numpy(),
-        distance_m=blank,
-        chainage_m=advice["chainage_m"].to_numpy(),
-        ring=advice["ring"].cast(pl.Float64).to_numpy(),
-        phase=whole,
-        push=whole,
-        guidance_age_s=blank,
-        names=(),
-        latest=np.empty((0, len(advice))),
-        means=np.empty((0, len(advice))),
-    )
+    time_ms = advice["time"].dt.epoch("ms").fill_null(NO_TIME).to_numpy()
+    ring = advice["ring"].cast(pl.Float64).to_numpy()
+    return ticks_at(time_ms, advice["chainage_m"].to_numpy(), ring)
 
 
 def _ground_skill(archive: Archive, machine: Machine, last_ticks: int) -> list[Skill]:

@@ -86,6 +86,12 @@ class Ticks:
 _PER_TICK = [each.name for each in fields(Ticks) if each.name not in ("names", "latest", "means")]
 
 
+def ticks_at(time_ms: Ints, chainage_m: Floats, ring: Floats) -> Ticks:
+    """Ticks that know only when and where they are, which is enough to look up the mapping."""
+    whole, blank, none = np.zeros_like(time_ms), np.zeros(len(ring)), np.empty((0, len(ring)))
+    return Ticks(whole, time_ms, blank, chainage_m, ring, whole, whole, blank, (), none, none)
+
+
 def join_ticks(blocks: Sequence[Ticks]) -> Ticks:
     """One or more blocks end to end."""
     names, latest = stack([(block.names, block.latest) for block in blocks])
