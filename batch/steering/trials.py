@@ -9,7 +9,7 @@ import polars as pl
 from batch.steering.attitude import plain
 from batch.steering.environment import FARTHEST_START_MM
 from batch.steering.trail import NO_RESIDUAL, efforts_of
-from tunneling.arrays import Floats
+from tunneling.arrays import Flags, Floats
 from tunneling.channels import ATTITUDE
 from tunneling.model import Model
 from tunneling.simulator.fleet import Fleet
@@ -82,7 +82,8 @@ def trial(
     count = round(meters / TICK_M)
     deviations, efforts = np.empty((count, len(kinds), 2)), []
     for tick in range(count):
-        deviations[tick] = fleet.step(crew.setpoints(tick) if crew else None).deviation_mm
+        reading = fleet.step(*crew.steer(tick)) if crew else fleet.step(None)
+        deviations[tick] = reading.deviation_mm
         if tick % 5 == 0:  # Nobody changes the controls twice in less than this.
             efforts.append(fleet.truth().effort)
 
@@ -124,8 +125,8 @@ class _Crew:
         self._applied, self._looked_ms = np.full((count, 2), np.nan), np.zeros(count)
         self._paths: list[tuple[int, records.Records]] = []
 
-    def setpoints(self, tick: int) -> Floats:
-        """NaN for a machine whose controls stay as they are."""
+    def steer(self, tick: int) -> tuple[Floats, Flags]:
+        """Setpoints, NaN where the controls stay; and where the advice has left the crew to it."""
         reading, machine, sights = self._fleet.reading, self._fleet.machine, self._sights
         sights["distance_m"], sights["push"] = reading.distance_m, reading.push
         # The wrong class is two away from the true one.
@@ -151,7 +152,9 @@ class _Crew:
         self._looked_ms[looks] = reading.time_ms[looks]
         acts = looks & (targets != self._applied).any(axis=1) & np.isfinite(setpoints[:, 0])
         self._applied[acts] = targets[acts]
-        return np.where(acts[:, None], setpoints, np.nan)
+        return np.where(acts[:, None], setpoints, np.nan), answers[
+            "reason"
+        ] >= records.Reason.FAR_OFF
 
     def coverage(self, deviations: Floats) -> Floats:
         """For each run, the share of the predicted paths' points that came true within the band."""

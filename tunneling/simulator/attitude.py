@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tunneling.arrays import Floats, Ints, kernel
+from tunneling.arrays import Flags, Floats, Ints, kernel
 
 
 class Plant(NamedTuple):
@@ -109,14 +109,14 @@ class Attitudes:
         return slip, self.axes["pull"] * self.plant.pull * scale
 
     def bore(
-        self, advance_m: Floats, seconds: Floats, gec: Ints, curvature: Floats, manual: bool
+        self, advance_m: Floats, seconds: Floats, gec: Ints, curvature: Floats, manual: bool | Flags
     ) -> Trace:
         """Take steps. Arrays are machines × steps, and curvature has two such, one an axis."""
         trace = np.empty((9, *advance_m.shape))
         randoms = self._ground, self._guidance, self._crew
         _bore(
             *(self.plant, self.machines, self.axes, *randoms),
-            *(advance_m, seconds, gec, curvature, manual, trace),
+            *(advance_m, seconds, gec, curvature, np.full(len(self.machines), manual), trace),
         )
         return Trace(trace[0:2], trace[2:4], trace[4:6], trace[6:8], trace[8])
 
@@ -133,7 +133,7 @@ def _bore(
     seconds: Floats,
     gec: Ints,
     curvature: Floats,
-    manual: bool,
+    manual: Flags,
     trace: Floats,
 ) -> None:
     for place in range(len(machines)):
@@ -142,8 +142,8 @@ def _bore(
             step_m = advance_m[place, step]
             if step_m > 0:
                 machine["bored_m"] += step_m
-                machine["unseen_m"] += step_m
-                if manual and machine["unseen_m"] >= machine["look_m"]:
+                machine["unseen_m"] += step_m * manual[place]
+                if manual[place] and machine["unseen_m"] >= machine["look_m"]:
                     for side in range(2):
                         curve = curvature[side, place, step]
                         _steer(plant, both[side], side, machine["unseen_m"], curve, crew)

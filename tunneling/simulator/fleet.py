@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tunneling.arrays import Floats, Ints
+from tunneling.arrays import Flags, Floats, Ints
 from tunneling.simulator.attitude import GAIN, Attitudes
 from tunneling.simulator.ground import Ground
 from tunneling.simulator.rig import by_class
@@ -76,18 +76,18 @@ class Fleet:
         self._attitudes.settle(gec, self._curvature(self._start_m))
         self.reading = self._bore(0.0, manual=False)
 
-    def step(self, setpoints: Floats | None) -> Reading:
+    def step(self, setpoints: Floats | None, by_hand: bool | Flags = False) -> Reading:
         """Bore one step with these controls (machines × controls), or under the manual crew.
 
         A machine with a NaN among its setpoints keeps its controls. Of a shield's pressures only
-        the differences count, since the ground sets their sum.
+        the differences count, since the ground sets their sum. The crew steers those ``by_hand``.
         """
         if setpoints is not None:
             effort = (setpoints - self._rig.neutral(np.zeros(1)).T) @ self._unmix.T
             most, axes = np.array(self.plant.most_effort), self._attitudes.axes
             axes["effort"] = np.where(np.isnan(effort), axes["effort"], effort.clip(-most, most))
         self._steps += 1
-        self.reading = self._bore(self._step_m, manual=setpoints is None)
+        self.reading = self._bore(self._step_m, manual=setpoints is None or by_hand)
         return self.reading
 
     def truth(self) -> Truth:
@@ -108,7 +108,7 @@ class Fleet:
             self.machine.axis.curvature(scenario.chainage_m(place_m), scenario.direction)
         )
 
-    def _bore(self, step_m: float, manual: bool) -> Reading:
+    def _bore(self, step_m: float, manual: bool | Flags) -> Reading:
         rig, count, distance_m = self._rig, len(self._start_m), self._steps * self._step_m
         place_m = self._start_m + distance_m
         face = self._ground.at(place_m)
