@@ -14,7 +14,7 @@ from dashboard.view import View
 from dashboard.widgets import notice, panel, problems_shown, wait_until
 from storage.project import Project
 from tunneling.labels.language import LANGUAGES, Language
-from tunneling.site import Site
+from tunneling.site import Machine, Site
 
 #: Each is a module of ``dashboard.pages`` with a ``draw(view)``, and the path of its address.
 PAGES = {
@@ -48,29 +48,38 @@ def draw(folder: Path, site_file: Path | None) -> None:
     say, project = Language(str(code)), Project(folder)
 
     def page(name: str) -> None:
-        if (site := _site(project, site_file)) is None:
+        if view:
+            _draw_page(view, name)
+        else:
             _first_steps(say)
             wait_until(lambda: _site(project, site_file))
-            return
-        machine = next(iter(site.machines))
-        if len(site.machines) > 1:
-            machine = machine_place.selectbox(
-                say("Machine"),
-                list(site.machines),
-                key="machine",
-                bind="query-params",
-                label_visibility="collapsed",
-                width=170,
-            )
-        _draw_page(View(project, site, site.machines[machine], say), name)
 
     pages = [
         st.Page(partial(page, name), title=say(title), url_path=name)
         for name, title in PAGES.items()
     ]
+    current = st.navigation(pages, position="top")
     with problems_shown():
-        st.navigation(pages, position="top").run()
+        site = _site(project, site_file)
+        # Streamlit forgets a page's widgets when the page is left, so this one stands outside.
+        with machine_place:
+            view = site and View(project, site, _choose_machine(site, say), say)
+        current.run()
     _load_other_pages()
+
+
+def _choose_machine(site: Site, say: Language) -> Machine:
+    name = next(iter(site.machines))
+    if len(site.machines) > 1:
+        name = st.selectbox(
+            say("Machine"),
+            list(site.machines),
+            key="machine",
+            bind="query-params",
+            label_visibility="collapsed",
+            width=170,
+        )
+    return site.machines[name]
 
 
 @cache

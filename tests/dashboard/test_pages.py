@@ -1,10 +1,12 @@
 """Every page in Chromium, on the demo and on real logs."""
 
 import shutil
+from contextlib import suppress
 
 import openpyxl
 import polars as pl
 import pytest
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 from benchmarks.browser import choose, click, turn_to, visit
@@ -12,7 +14,7 @@ from dashboard.app import PAGES
 from storage.drives import load_drive
 from storage.project import Project
 from storage.stops import stop_reasons
-from tests.support import EXAMPLES, borewise
+from tests.support import EXAMPLES, borewise, wait_for
 
 pytestmark = pytest.mark.xdist_group("pages")
 expect.set_options(timeout=60_000)
@@ -63,6 +65,8 @@ def test_every_page_of_the_demo_draws_and_says_simulated(demo_server, page):
     }
     for _ in tour(page, expected):
         expect(page.locator(".simulated")).to_have_text("simulated")
+        expect(page.get_by_role("combobox", name="Machine")).to_have_value("shield")
+        assert page.url.endswith("machine=shield")
 
 
 def test_every_page_of_the_yinsong_log(field_server, page):
@@ -150,8 +154,18 @@ def test_the_axis_exports_draws_in_space_and_shows_the_past(demo_server, page):
 
 
 def pick(page, label, option):
-    page.get_by_role("combobox", name=label).click()
-    page.get_by_role("option", name=option, exact=True).click()
+    box, wanted = (
+        page.get_by_role("combobox", name=label),
+        page.get_by_role("option", name=option, exact=True),
+    )
+
+    def picked():
+        box.click()
+        with suppress(PlaywrightTimeout):  # Scrolling to the box can close its list again.
+            wanted.click(timeout=3000)
+        return box.input_value() == option
+
+    wait_for(picked, f"{option} in {label}")
 
 
 def test_mapping_from_the_form_and_a_sheet_reaches_training(demo_server, page, tmp_path):
