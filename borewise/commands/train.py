@@ -1,3 +1,4 @@
+import os
 import re
 import signal
 from pathlib import Path
@@ -51,8 +52,9 @@ def train(
     """
 
     def stop(number: int, frame: FrameType | None) -> None:
-        # Safe at any moment, since the registry changes in one step. A single job was cut short.
-        raise SystemExit(0 if every_s else 128 + number)
+        # Safe at any moment, since the registry changes in one step. An exception would not do:
+        # native code that calls back into Python can swallow it. A single job was cut short.
+        os._exit(0 if every_s else 128 + number)
 
     signal.signal(signal.SIGTERM, stop)
 

@@ -101,11 +101,11 @@ def test_following_a_growing_log_resumes_after_a_kill(tmp_path, start, log, clea
     text, archive = log.write_csv().encode(), Project(folder).archive
     command = "run", logs, "--follow", "--site", site, "--dir", folder
     for share in (0.3, 0.6, 1):
-        if share != 1:
-            follower = start(*command).says("Following")
         written = text[: int(share * len(text))]
         with (logs / "today.csv").open("ab") as file:
             file.write(written[file.tell() :])
+        if share != 1:
+            follower = start(*command).says("Following")
         lines = written.count(b"\n") - 1
         wait_for(lambda n=lines: archive.count("samples", "shield") == n, "whole lines")
         if share == 0.3:
@@ -115,7 +115,5 @@ def test_following_a_growing_log_resumes_after_a_kill(tmp_path, start, log, clea
     assert "Worker" in borewise("status", "--dir", folder).stdout
     follower.stop()
     assert tables(folder) == tables(clean)
-    assert archive.query("SELECT live FROM gec ORDER BY time")["live"][[0, -1]].to_list() == [
-        False,
-        True,
-    ]
+    live = archive.query("SELECT live FROM gec ORDER BY time")["live"]
+    assert (live[0], live[-1]) == (False, True)

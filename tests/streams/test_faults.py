@@ -138,7 +138,7 @@ def test_an_archive_that_cannot_be_written_stops_progress_loudly(tmp_path, broke
     resource.prlimit(worker.pid, resource.RLIMIT_FSIZE, (30_000, resource.RLIM_INFINITY))
     site.send("m0", [b"[%s]" % b",".join(site.records("m0")[100:1000])])
     worker.says("The archive cannot be written")
-    wait_for(lambda: "archive" in str(heartbeats(site.project)), "the trouble to show")
+    wait_for(lambda: "cannot be written" in str(heartbeats(site.project)), "the trouble to show")
     assert (
         "cannot be written" in borewise("status", "--check", *site.worker[1:3], fails=True).stdout
     )

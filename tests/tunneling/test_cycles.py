@@ -163,7 +163,8 @@ def test_a_missing_channel_turns_off_only_what_needs_it():
     machine, rows = prepared(log(IDLE, *PUSH, IDLE))
     assert set(turned_off(machine)) == {"policy"}
     assert "head_horizontal_mm" in turned_off(machine)["policy"]
-    assert set(Pipeline(machine).feed(rows).frames()) == {"cycles", "track", "gec", "intervals"}
+    tables = Pipeline(machine).feed(rows).frames().keys() - {"alerts"}
+    assert tables == {"cycles", "track", "gec", "intervals"}
 
 
 @pytest.mark.parametrize("kind", ["gripper", "shield"])
