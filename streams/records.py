@@ -71,7 +71,6 @@ class RecordDecoder:
         self._holds_text = holds_text
         self._tags = tuple(sorted(holds_text, key=holds_text.__getitem__))
         self._numeric = sum(not text for text in holds_text.values())
-        self._pack = struct.Struct(f"{self._numeric}d").pack
         self._field_of = {tag: f"f{place}" for place, tag in enumerate(self._tags)}
         self._row: Any = msgspec.defstruct(
             "Row",
@@ -86,19 +85,17 @@ class RecordDecoder:
         self._decode = msgspec.json.Decoder(self._row | GenericAlias(list, self._row)).decode
 
     def decode(self, values: Sequence[bytes | None]) -> Iterator[Block | Refusal]:
-        rows: list[Any] = []
-        origins: list[tuple[int, int]] = []
+        block = _Filling(self._tags, self._numeric)
         for record, value in enumerate(values):
             try:
                 found = self._decode(value) if value and len(value) <= MOST_RECORD_BYTES else []
             except (msgspec.DecodeError, UnicodeDecodeError):
                 found = []
             if type(found) is not list:
-                rows.append(found)
-                origins.append((record, 0))
+                block.add(found, (record, 0))
             elif 0 < len(found) <= MOST_ROWS:
-                rows += found
-                origins += [(record, place) for place in range(len(found))]
+                for place, row in enumerate(found):
+                    block.add(row, (record, place))
             else:
                 for outcome in self._examine(record, value):
                     if isinstance(outcome, Refusal):
@@ -106,14 +103,14 @@ class RecordDecoder:
                         continue
                     place, cells = outcome
                     if wanted := self._widened(cells):
-                        if rows:
-                            yield Block(self._raw(rows), origins)
-                            rows, origins = [], []
+                        if block.origins:
+                            yield block.finished()
                         self._learn(wanted)
-                    rows.append(self._row(**{self._field_of[tag]: cells[tag] for tag in cells}))
-                    origins.append((record, place))
-        if rows:
-            yield Block(self._raw(rows), origins)
+                        block = _Filling(self._tags, self._numeric)
+                    row = self._row(**{self._field_of[tag]: cells[tag] for tag in cells})
+                    block.add(row, (record, place))
+        if block.origins:
+            yield block.finished()
 
     def _examine(
         self, record: int, value: bytes | None
@@ -158,24 +155,41 @@ class RecordDecoder:
         clash = len({plain(tag) for tag in both}) < len(both)
         return needs if clash or len(both) > MOST_TAGS else both
 
-    def _raw(self, rows: list[Any]) -> RawRows:
-        numeric, pack = self._numeric, self._pack
-        numbers = np.empty((len(self._tags), len(rows)))
+
+class _Filling:
+    """A block under way. Numbers are packed at once, while they are in the processor's cache."""
+
+    def __init__(self, tags: tuple[str, ...], numeric: int) -> None:
+        """The first so many tags hold numbers alone."""
+        self._tags, self._numeric = tags, numeric
+        self._pack = struct.Struct(f"{numeric}d").pack
+        self._packed, self._others = bytearray(), list[tuple[_Cell, ...]]()
+        self.origins: list[tuple[int, int]] = []
+
+    def add(self, row: msgspec.Struct, origin: tuple[int, int]) -> None:
+        cells = astuple(row)
+        if len(cells) > self._numeric:
+            self._others.append(cells[self._numeric :])
+            cells = cells[: self._numeric]
         try:
-            packed = b"".join([pack(*astuple(row)[:numeric]) for row in rows])
-            numbers[:numeric] = np.frombuffer(packed).reshape(len(rows), numeric).T
-        except struct.error:  # A null.
-            numbers[:numeric] = np.array([astuple(row)[:numeric] for row in rows], float).T
+            self._packed += self._pack(*cells)
+        except struct.error:
+            self._packed += self._pack(*[math.nan if cell is None else cell for cell in cells])
+        self.origins.append(origin)
+
+    def finished(self) -> Block:
+        numeric, count = self._numeric, len(self.origins)
+        numbers = np.empty((len(self._tags), count))
+        numbers[:numeric] = np.frombuffer(self._packed).reshape(count, numeric).T
         text = {}
-        for line, tag in enumerate(self._tags[numeric:], numeric):
-            cells = [getattr(row, self._field_of[tag]) for row in rows]
+        for line, cells in enumerate(zip(*self._others, strict=True), numeric):
             words = [str(cell) if type(cell) in (str, bool) else None for cell in cells]
             strings = pl.Series(words, dtype=pl.String)
             written = strings.str.strip_chars().cast(pl.Float64, strict=False)
             given = np.array([None if type(cell) in (str, bool) else cell for cell in cells], float)
             numbers[line] = np.where(np.isnan(given), written.to_numpy(), given)
-            text[tag] = strings.set(written.is_not_null(), None)
-        return RawRows(self._tags, numbers, text)
+            text[self._tags[line]] = strings.set(written.is_not_null(), None)
+        return Block(RawRows(self._tags, numbers, text), self.origins)
 
 
 def _is_simple(tag: str) -> bool:
