@@ -25,6 +25,8 @@ from tunneling.model import TASKS
 _CADENCE_MS = 10_000
 #: Sent flat out before the clock starts, so that each machine has had its first advice.
 _WARM_UP_ROWS = 12
+#: Then sent at pace, while the app works off that burst and the broker warms to single records.
+_SETTLE_S = 10
 #: A worker holds a fleet if 99% of the advice comes within this time, a fifth of the cadence.
 _HELD_MS = 2_000
 _PATIENCE_S = 120
@@ -93,11 +95,12 @@ class _Crowd:
 
         That would swamp an app that predicts row by row, so the comparison staggers the clocks.
         """
-        records = self._records(machines, _WARM_UP_ROWS + seconds, staggered, period_ms)
-        warm_up, timed = records[: _WARM_UP_ROWS * machines], records[_WARM_UP_ROWS * machines :]
-        self._play(warm_up, 0.0)
+        records = self._records(machines, _WARM_UP_ROWS + _SETTLE_S + seconds, staggered, period_ms)
+        paced, timed = _WARM_UP_ROWS * machines, (_WARM_UP_ROWS + _SETTLE_S) * machines
+        self._play(records[:paced], 0.0)
+        self._play(records[paced:timed], 1 / machines)
         started, cpu_s = time.monotonic(), self._app.cpu_s()
-        waits_ms = self._play(timed, 1 / machines)
+        waits_ms = self._play(records[timed:], 1 / machines)
         median_ms, p99_ms = np.percentile(waits_ms, [50, 99]).tolist()
         return {
             "machines": machines,

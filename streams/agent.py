@@ -7,8 +7,10 @@ the frames acknowledged. After a crash the same frames give the same outputs aga
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
-from typing import Any
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from itertools import chain, repeat
+from typing import Any, TypeVar
 
 from storage.compaction import compact
 from storage.project import Project
@@ -26,6 +28,9 @@ log = logging.getLogger("borewise")
 _PUBLISH_EVERY_S = 0.1
 #: With this many values unarchived (8 bytes each), frames wait for the archive.
 _MOST_UNARCHIVED_CELLS = 10_000_000
+#: Upkeep lets advice go first for at most this long, so that a backlog cannot starve it.
+_GIVE_WAY_S = 0.2
+_Item = TypeVar("_Item")
 
 
 class Agent:
@@ -69,15 +74,16 @@ class Agent:
                 (await self._catch_up(number, end)).give_out_silent(self._unarchived)
 
     async def commit(self, checkpoint: bool) -> None:
-        records, acknowledgments = {}, []
+        records, acknowledgments = defaultdict(list), []
         if checkpoint:
-            records = {number: each.checkpoint() for number, each in self.partitions.items()}
             acknowledgments, self._acknowledgments = self._acknowledgments, []
+            due = [zip(repeat(at), each.checkpoint()) for at, each in self.partitions.items()]
+            async for number, record in _giving_way(chain(*due)):
+                records[number].append(record)
         await self._settle()
         for number, changed in records.items():
-            if changed:
-                await asyncio.gather(*await self._broker.send("checkpoints", number, changed))
-        for acknowledge in acknowledgments:
+            await asyncio.gather(*await self._broker.send("checkpoints", number, changed))
+        async for acknowledge in _giving_way(acknowledgments):
             await acknowledge()
 
     async def _settle(self) -> None:
@@ -151,3 +157,11 @@ class Agent:
         async with self._sending:  # First come, first served, so messages keep their order.
             queued = [await self._broker.publish(*table) for table in tables.items()]
         await asyncio.gather(*(future for futures in queued for future in futures))
+
+
+async def _giving_way(items: Iterable[_Item]) -> AsyncIterator[_Item]:
+    until = time.monotonic() + _GIVE_WAY_S
+    for item in items:
+        yield item
+        if time.monotonic() < until:
+            await asyncio.sleep(0)

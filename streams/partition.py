@@ -2,7 +2,9 @@
 
 import logging
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain, starmap
 
 import numpy as np
 
@@ -155,22 +157,27 @@ class Partition:
                     else:
                         into.outputs.extend(Pipeline(machine, member.state).pause())
 
-    def checkpoint(self) -> list[tuple[bytes, bytes]]:
-        """Records for what has changed. The header is last, so it never runs ahead of the rest."""
-        records = []
-        for name, member in self._members.items():
-            if not member.checkpointed:
-                state = member.pipeline and member.pipeline.save()
-                content = (member.offset, state, member.settings, member.models)
-                records.append((checkpoints.machine_key(name), checkpoints.seal(content)))
-                member.checkpointed = True
+    def checkpoint(self) -> Iterator[tuple[bytes, bytes]]:
+        """Records for what has changed. Frames may be taken while they are being made.
+
+        The header is fixed now and given last, so it never runs ahead of the rest.
+        """
+        changed = {name: each for name, each in self._members.items() if not each.checkpointed}
         waits = (member.paused[0] for member in self._members.values() if member.paused)
         resume_from = min((self.next_offset, *waits))
-        if records or resume_from != self._checkpointed_to:
-            offsets = {name: member.offset for name, member in self._members.items()}
-            records.append((checkpoints.HEADER_KEY, checkpoints.seal((resume_from, offsets))))
-            self._checkpointed_to = resume_from
-        return records
+        if not changed and resume_from == self._checkpointed_to:
+            return iter(())
+        self._checkpointed_to = resume_from
+        offsets = {name: member.offset for name, member in self._members.items()}
+        header = checkpoints.HEADER_KEY, checkpoints.seal((resume_from, offsets))
+        return chain(starmap(_record_of, changed.items()), [header])
+
+
+def _record_of(name: str, member: _Member) -> tuple[bytes, bytes]:
+    member.checkpointed = True
+    state = member.pipeline and member.pipeline.save()
+    content = (member.offset, state, member.settings, member.models)
+    return checkpoints.machine_key(name), checkpoints.seal(content)
 
 
 def rejected_columns(rejected: list[Rejection]) -> Columns:
