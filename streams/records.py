@@ -166,7 +166,7 @@ class _Filling:
         self._packed, self._others = bytearray(), list[tuple[_Cell, ...]]()
         self.origins: list[tuple[int, int]] = []
 
-    def add(self, row: msgspec.Struct, origin: tuple[int, int]) -> None:
+    def add(self, row: Any, origin: tuple[int, int]) -> None:
         cells = astuple(row)
         if len(cells) > self._numeric:
             self._others.append(cells[self._numeric :])
