@@ -65,4 +65,4 @@ def start(tmp_path):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--long", action="store_true", help="the full fault run, about ten minutes")
+    parser.addoption("--long", action="store_true", help="the full fault run, about seven minutes")

@@ -152,9 +152,8 @@ class _Crew:
         self._looked_ms[looks] = reading.time_ms[looks]
         acts = looks & (targets != self._applied).any(axis=1) & np.isfinite(setpoints[:, 0])
         self._applied[acts] = targets[acts]
-        return np.where(acts[:, None], setpoints, np.nan), answers[
-            "reason"
-        ] >= records.Reason.FAR_OFF
+        by_hand = answers["reason"] >= records.Reason.FAR_OFF
+        return np.where(acts[:, None], setpoints, np.nan), by_hand
 
     def coverage(self, deviations: Floats) -> Floats:
         """For each run, the share of the predicted paths' points that came true within the band."""
