@@ -50,21 +50,25 @@ def _predict(
         for output in range(len(base)):
             outputs[row, output] = base[output]
     # A run of rows steps down a tree together: the processor overlaps their steps, and has no
-    # branch to guess. That is three times as fast as a row at a time.
-    at = np.empty(128, np.uint32)
+    # branch to guess. Rows that have reached a leaf drop out of ``going``.
+    at, going = np.empty(128, np.uint32), np.empty(128, np.uint32)
     for start in range(0, len(features), len(at)):
         run, sums = features[start : start + len(at)], outputs[start : start + len(at)]
         for root in roots:
-            at[: len(run)] = root
-            moved = True
-            while moved:
-                moved = False
-                for row in range(len(run)):
-                    node = at[row]
-                    value = run[row, nodes[node, 0]]
+            for row in range(len(run)):
+                at[row], going[row] = root, row
+            count = np.uint64(len(run))
+            while count:
+                left = np.uint64(0)
+                for place in range(count):
+                    line = going[place]
+                    node = at[line]
+                    value = run[line, nodes[node, 0]]
                     way = np.uint32(1 + (value > thresholds[node]) + 2 * (value != value))
-                    at[row] = nodes[node, way]
-                    moved |= at[row] != node
+                    at[line] = node = nodes[node, way]
+                    going[left] = line
+                    left += np.uint64(nodes[node, 1] != node)
+                count = left
             for output in range(len(base)):
                 for row in range(len(run)):
                     sums[row, output] += leaves[nodes[at[row], 4], output]
