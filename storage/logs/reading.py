@@ -1,6 +1,7 @@
 """Logs as blocks of rows under the site's own tag names."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,7 @@ class LogReader:
         if self.file.suffix in PARQUET:
             yield from formats.parquet_blocks(self.file, decimals, size)
         elif self.file.suffix in WORKBOOKS:
-            yield from self._sheets(decimals)
+            yield from _workbook(self)
         elif self._delimited:
             yield from self._delimited.blocks(cursor, size)
         else:
@@ -57,8 +58,9 @@ class LogReader:
                 self.units = self._delimited.header.units
                 yield from self._delimited.blocks(cursor, size)
 
-    def _sheets(self, decimals: Decimals) -> Iterator[RawRows]:
+    def sheets(self) -> Iterator[RawRows]:
         """Those with the log's header, such as one a day, and not the notes beside them."""
+        decimals = Decimals(self._settings.decimal)
         sheets = [
             (name, text, exact, header)
             for name, text, exact in formats.sheets(self.file)
@@ -70,6 +72,12 @@ class LogReader:
                 self.units = header.units
                 where = f"{self.file}, sheet {name}" if len(sheets) > 1 else str(self.file)
                 yield formats.sheet_rows(text, exact, header, decimals, where)
+
+
+@lru_cache(maxsize=1)
+def _workbook(reader: LogReader) -> list[RawRows]:
+    """The last one is kept, since a workbook is parsed whole even for a look at its head."""
+    return list(reader.sheets())
 
 
 def reading_bar(files: Iterable[LogFile]) -> Any:
