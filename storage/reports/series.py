@@ -66,15 +66,18 @@ def envelopes(
         # A table's row is a tick, whose id ends in the row's. The tick knows the chainage.
         source = """(SELECT samples.* REPLACE (track.chainage_m AS chainage_m) FROM samples
             JOIN track ON samples.id = split_part(track.id, '/', -1)::BIGINT)"""
-    along = "epoch_ms(time)" if stretch.by_time else "chainage_m"
-    width = max(round(stretch.bin_width), 1) if stretch.by_time else stretch.bin_width
-    place = f"{along} // {width}" if stretch.by_time else f"floor({along} / {width})"
+    ends = "min(chainage_m) AS first, max(chainage_m) AS last"
+    place = f"floor(chainage_m / {stretch.bin_width})"
+    if stretch.by_time:
+        ends = "epoch_ms(min(time)) AS first, epoch_ms(max(time)) AS last"
+        # DuckDB holds microseconds, and turning every row's into milliseconds is slow.
+        place = f"epoch_us(time) // {1000 * max(round(stretch.bin_width), 1)}"
     extremes = "".join(
         f", min({_quoted(name)}) AS low_{at}, max({_quoted(name)}) AS high_{at}"
         for at, name in enumerate(columns)
     )
     sql = f"""WITH chosen AS (SELECT * FROM {source} WHERE {{within}})
-        SELECT min({along}) AS first, max({along}) AS last {extremes}
+        SELECT {ends} {extremes}
         FROM chosen GROUP BY {place} ORDER BY 1"""
     bins = stretch.query(archive, machine, sql)
     return {
