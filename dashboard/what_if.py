@@ -16,9 +16,11 @@ _RECENT_TICKS = 3000
 
 
 def _learn(archive: Archive, machine: Machine) -> WhatIf:
-    order = "time" if machine.row_is == "sample" else "distance_m"
+    order, start_ms = "distance_m", None
+    if machine.row_is == "sample":
+        order, start_ms = "time", archive.start_of_newest("track", machine.name, _RECENT_TICKS)
     sql = f"SELECT * FROM track ORDER BY {order} DESC LIMIT {_RECENT_TICKS}"
-    track: pl.DataFrame = archive.query(sql, machine=machine.name)
+    track: pl.DataFrame = archive.query(sql, machine=machine.name, start_ms=start_ms)
     return WhatIf(machine, track.reverse())
 
 

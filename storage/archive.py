@@ -130,6 +130,17 @@ class Archive:
             )
             return int(catalog.execute(sql, (table, machine, first_ms)).fetchone()[0])
 
+    def start_of_newest(self, table: str, machine: str, count: int) -> int | None:
+        """A ``start_ms`` that keeps the machine's newest so many rows, and spares older files."""
+        with open_catalog(self.folder) as catalog:
+            found: int | None = catalog.execute(
+                "SELECT nullif(max(first_ms), ?) FROM (SELECT first_ms,"
+                " sum(rows) OVER (ORDER BY first_ms DESC) AS newer FROM spans"
+                " WHERE of_table = ? AND machine = ?) WHERE newer >= ?",
+                (NO_TIME, table, machine, count),
+            ).fetchone()[0]
+        return found
+
     def revision(self, table: str) -> int:
         """Changes whenever the table's rows do."""
         with open_catalog(self.folder) as catalog:

@@ -68,6 +68,7 @@ def _newest(
         f"SELECT {shared}, {', '.join(names)} FROM {task}"
         f" ORDER BY time DESC, chainage_m {onward}, ring DESC LIMIT {count:d}",
         machine=machine.name,
+        start_ms=archive.start_of_newest(task, machine.name, count),
     ).reverse()
 
 

@@ -38,6 +38,10 @@ def test_any_overlapping_writes_hold_each_row_once_and_read_back_in_order(tmp_pa
         assert [i for frame in read_samples(archive, machine) for i in frame["id"]] == expected
         found = archive.query("SELECT id FROM samples ORDER BY id", machine=machine, start_ms=5000)
         assert found["id"].to_list() == [second for second in expected if second >= 5]
+        start_ms = archive.start_of_newest("samples", machine, 3)
+        found = archive.query("SELECT id FROM samples ORDER BY id", (), machine, start_ms)
+        assert found["id"].to_list()[-3:] == expected[-3:]
+        assert (start_ms is None) == (len(expected) < 3)
 
 
 def test_readers_see_every_row_once_while_two_writers_add_and_compact(tmp_path):
