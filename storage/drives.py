@@ -1,5 +1,6 @@
 """A drive as training and evaluation see it: the same ticks that live advice is given on."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,6 +69,8 @@ def rows_of_files(paths: Sequence[Path], machine: Machine) -> Rows:
     blocks = [converted.rows for _, converted in read_rows(paths, machine, summary)]
     if not summary.kept:
         raise BorewiseError(f"No row could be used. {summary}")
+    if summary.set_aside or summary.blanked or summary.notes:
+        logging.getLogger("borewise").warning("%s", summary)
     rows = join_rows(blocks)
     (firsts,) = np.nonzero(pl.Series(rows.id).is_first_distinct().to_numpy())
     if machine.row_is == "sample":

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from storage.convert import Plan, plan_for
+from storage.logs.cells import read_stations
 from storage.units import factor, unit_named, units_of
 from tunneling.arrays import Flags, Floats
 from tunneling.channels import ATTITUDE, CHANNELS, DRIVE, GROUPS, UNSIGNED
@@ -134,7 +135,10 @@ def wordy_columns(machine: Machine, raw: RawRows) -> Iterator[str]:
     plan = plan_for(machine, raw.tags)
     for line in plan.terms[:, 1].astype(int):
         tag = raw.tags[line]
-        if tag in raw.text and tag not in plan.stations and raw.text[tag].count() > len(raw) / 2:
+        if (text := raw.text.get(tag)) is None:
+            continue
+        read = np.isfinite(read_stations(text)).sum() if tag in plan.stations else 0
+        if text.count() - read > len(raw) / 2:
             yield f"The column {tag!r} holds mostly text and not numbers, so its channel is empty."
 
 

@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -128,10 +129,18 @@ def sheets(file: LogFile) -> Iterator[tuple[str, pl.DataFrame, pl.DataFrame]]:
     try:
         book = fastexcel.read_excel(data)
         for name in book.sheet_names:
-            text = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            load = partial(book.load_sheet, name, header_row=None, skip_rows=0)
+            text = load(dtypes="string").to_polars()
             if text.width:
-                exact = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float")
-                yield name, text, exact.to_polars()
+                exact = load(dtypes="float").to_polars()
+                if any(column.str.contains(r"\d,\d").any() for column in text):
+                    # Beside 1,5 the text 1.000 is a thousand. No text can be read as a boolean.
+                    stored = load(dtypes="boolean").to_polars()
+                    exact = exact.select(
+                        pl.when(column.is_not_null()).then(pl.nth(place))
+                        for place, column in enumerate(stored)
+                    )
+                yield name, text, exact
     except fastexcel.FastExcelError as error:
         cause = str(error).partition("\n")[0]
         raise DamagedFileError(f"It is not a workbook that can be read ({cause}).") from error
@@ -149,8 +158,8 @@ def sheet_rows(
     numbers: Floats = exact[header.body :].to_numpy(order="fortran", writable=True).T[which]
     # A stored number has a point whatever the workbook's language. Text may have a comma.
     cells = pl.concat([column.rename("") for column in columns])
-    typed = cells.cast(pl.Float64, strict=False).is_null()
     numbers = np.ascontiguousarray(numbers)
+    typed = cells.cast(pl.Float64, strict=False).is_null() | pl.Series(np.isnan(numbers.ravel()))
     numbers[typed.to_numpy().reshape(numbers.shape)] = decimals.numbers(cells.filter(typed))[0]
     lines: Ints = np.arange(header.body, len(text)) + 1
     return raw_rows(tags, finite(numbers), dict(zip(tags, columns, strict=True)), file, lines, {})

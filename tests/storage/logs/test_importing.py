@@ -5,6 +5,7 @@ from datetime import datetime
 import numpy as np
 import pytest
 
+from borewise import read_log
 from storage.logs import limits
 from storage.logs.importing import read_rows
 from storage.site_file import load_site
@@ -152,6 +153,14 @@ def test_channels_that_are_merely_small_are_noted(tmp_path):
 def test_a_channel_that_holds_text_is_noted(tmp_path):
     write(tmp_path / "log.csv", [[row[0], "15 MN", *row[2:]] for row in log()])
     assert "'Thrust' holds mostly text" in str(imported(tmp_path)[1])
+
+
+@pytest.mark.parametrize(("cell", "is_read"), [("K1+000.5", True), ("1000.5 m", False)])
+def test_a_chainage_that_cannot_be_read_is_noted_in_python_too(tmp_path, caplog, cell, is_read):
+    write(tmp_path / "log.csv", [[*row[:-1], cell] for row in log()], [*HEADER[:-1], "Station"])
+    placed = machine(channels=MACHINE.channels | {"chainage_m": Source(column="Station")})
+    assert set(read_log(tmp_path, placed)["chainage_m"]) == {1000.5 if is_read else None}
+    assert ("'Station' holds mostly text" in caplog.text) != is_read
 
 
 def test_a_table_of_rings_needs_no_times(tmp_path):

@@ -118,6 +118,19 @@ def test_a_workbook_with_date_and_time_apart(clean, tmp_path):
     assert_same(imported(tmp_path, apart)[0], clean)
 
 
+def test_a_workbook_with_thousands_points_in_text_beside_stored_numbers(clean, tmp_path):
+    def typed(number):
+        return f"{number:,}".translate(str.maketrans(",.", ".,"))
+
+    with xlsxwriter.Workbook(tmp_path / "log.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, HEADER)
+        for line, row in enumerate(log(), 1):
+            # The torque is text such as 2.500, and the rpm a stored number such as 6.123.
+            sheet.write_row(line, 0, [row[0], *map(typed, row[1:4]), *row[4:]])
+    assert_same(imported(tmp_path)[0], clean)
+
+
 @given(size=st.integers(16, 3000), form=st.sampled_from(sorted(SAVED)))
 def test_rows_do_not_depend_on_the_size_of_blocks(tmp_path_factory, size, form):
     path = tmp_path_factory.mktemp("cut") / "log.csv"
