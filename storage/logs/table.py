@@ -36,7 +36,7 @@ def read_cells(path: Path | str, is_name: IsName = no_name) -> list[Grid]:
 
 def _grids(file: LogFile, is_name: IsName) -> list[Grid]:
     if file.suffix in WORKBOOKS:
-        sheets = [text.fill_null("").rows() for _, text, _ in formats.sheets(file)]
+        sheets = [_unmistakable(text, exact).rows() for _, text, exact in formats.sheets(file)]
         return [[[cell.strip() for cell in row] for row in rows] for rows in sheets]
     with file.open() as stream:
         data = stream.read(MOST_BYTES + 1)
@@ -48,6 +48,17 @@ def _grids(file: LogFile, is_name: IsName) -> list[Grid]:
     if width * len(rows) > limits.MOST_SHEET_CELLS:
         raise BorewiseError(f"A table may have at most {limits.MOST_SHEET_CELLS:,} cells.")
     return [[[cell.strip() for cell in row] + [""] * (width - len(row)) for row in rows]]
+
+
+def _unmistakable(text: pl.DataFrame, exact: pl.DataFrame) -> pl.DataFrame:
+    """A stored 1.234 is spelled 1.2340, which no decimal comma beside it can make a thousand."""
+    return text.select(
+        pl.when(number.is_not_null())
+        .then(cell.str.replace(r"^(-?\d{1,3}\.\d{3})$", "${1}0"))
+        .otherwise(cell)
+        .fill_null("")
+        for cell, number in zip(text, exact, strict=True)
+    )
 
 
 def read_table(path: Path | str, is_name: IsName = no_name) -> Table:

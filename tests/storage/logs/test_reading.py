@@ -255,6 +255,13 @@ def test_a_small_table_is_text_under_its_header(tmp_path):
     assert table.lines == [4, 6]
 
 
+def test_a_typed_comma_does_not_turn_a_sheets_stored_decimals_into_thousands(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        book.add_worksheet().write_column(0, 0, ["Elevation", 412.345, "412,5", 412.678])
+    (numbers,) = read_numbers(*read_table(tmp_path / "a.xlsx").cells)
+    assert numbers.tolist() == [412.345, 412.5, 412.678]
+
+
 def test_a_workbook_gives_dates_as_text(tmp_path):
     pl.DataFrame({"when": [datetime(2024, 2, 1, 8)], "m": [1.5]}).write_excel(tmp_path / "a.xlsx")
     assert read_table(tmp_path / "a.xlsx").cells.rows() == [("2024-02-01 08:00:00", "1.5")]
