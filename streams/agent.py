@@ -46,6 +46,10 @@ class Agent:
         self._published_at = 0.0
         self._taking, self._sending, self._committing = (asyncio.Lock() for _ in range(3))
 
+    @property
+    def unarchived_cells(self) -> int:
+        return self._unarchived.cells
+
     async def handle(
         self, message: Any, acknowledge: Callable[[], Awaitable[Any]], more_waiting: bool
     ) -> None:

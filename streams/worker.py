@@ -28,6 +28,10 @@ from tunneling.site import Site
 log = logging.getLogger("borewise")
 
 _ARCHIVE_EVERY_S = 0.5
+#: The end of a backlog is archived at once, if it holds enough values to be worth a file.
+_BACKLOG_CELLS = 200_000
+_FEW_RECORDS = 1_000
+_LOOK_EVERY_S = 0.05
 _CHECKPOINT_EVERY_S = 10.0
 #: No commit for this long is a stuck worker. It allows for the first compilation of the kernels.
 _STUCK_S = 45.0
@@ -69,17 +73,23 @@ class Worker:
             await _until_first_failure(
                 stopping,
                 feeder.run(lambda: agent.trouble is not None, stopping),
-                self._run_agent(frames, agent, stopping),
+                self._run_agent(frames, feeder, agent, stopping),
                 self._beat(heart, frames, feeder, agent, stopping),
             )
             await broker.stop()
         log.info("Stopped.")
 
-    async def _run_agent(self, frames: FrameApp, agent: Agent, stopping: asyncio.Event) -> None:
+    async def _run_agent(
+        self, frames: FrameApp, feeder: Feeder, agent: Agent, stopping: asyncio.Event
+    ) -> None:
         await frames.app.start()
         log.info("Reading %s from %s.", self._topics["sensors"], self._connection.servers[0])
         checkpointed_at = time.monotonic()
-        while not await _wait(stopping, _ARCHIVE_EVERY_S):
+        while not await _wait(stopping, _LOOK_EVERY_S):
+            much = agent.unarchived_cells > _BACKLOG_CELLS
+            caught_up = much and feeder.lag < _FEW_RECORDS and not frames.lag
+            if time.monotonic() - self._committed_at < _ARCHIVE_EVERY_S and not caught_up:
+                continue
             if frames.app.should_stop or frames.app.crashed:
                 raise RuntimeError(f"The Faust app failed: {frames.app.crash_reason!r}")
             await frames.tend()
