@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from storage.convert import Plan, plan_for
-from storage.logs.cells import read_stations
 from storage.units import factor, unit_named, units_of
 from tunneling.arrays import Flags, Floats
 from tunneling.channels import ATTITUDE, CHANNELS, DRIVE, GROUPS, UNSIGNED
@@ -131,14 +130,14 @@ def doubts(machine: Machine, rows: Rows) -> Iterator[str]:
             yield f'{name} stays under {least} while boring. Does it need unit = "{unit}"?'
 
 
-def wordy_columns(machine: Machine, raw: RawRows) -> Iterator[str]:
+def wordy_columns(machine: Machine, raw: RawRows, rows: Rows) -> Iterator[str]:
+    """``rows`` are those converted from ``raw``, where text such as K12+345 became a number."""
     plan = plan_for(machine, raw.tags)
     for line in plan.terms[:, 1].astype(int):
         tag = raw.tags[line]
-        if (text := raw.text.get(tag)) is None:
+        if tag not in raw.text or raw.text[tag].count() <= len(raw) / 2:
             continue
-        read = np.isfinite(read_stations(text)).sum() if tag in plan.stations else 0
-        if text.count() - read > len(raw) / 2:
+        if tag not in plan.stations or np.isnan(rows.column("chainage_m")).sum() > len(rows) / 2:
             yield f"The column {tag!r} holds mostly text and not numbers, so its channel is empty."
 
 

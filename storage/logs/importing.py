@@ -154,7 +154,7 @@ class LogImport:
             repeats = state.counter.count(rows.time_ms, rows.id)
             rows = replace(rows, id=repeated(rows.id, repeats))
             converted = replace(converted, rows=rows, repeats=converted.repeats + repeats)
-        for doubt in chain(doubts(self._machine, rows), wordy_columns(self._machine, raw)):
+        for doubt in chain(doubts(self._machine, rows), wordy_columns(self._machine, raw, rows)):
             self._note(doubt)
         return converted
 
