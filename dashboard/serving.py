@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
@@ -58,7 +59,8 @@ def serve(folder: Path, port: int, host: str, site_file: Path | None) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     routes = [Route("/plotly.js", lambda _: FileResponse(_PLOTLY, headers=_KEEP_A_DAY))]
     app = st.App(draw, routes=routes, middleware=guards(host, password_for(host), folder))
-    app.run(config={**_SETTINGS, "server.address": host, "server.port": port})
+    with suppress(KeyboardInterrupt):  # Uvicorn raises Ctrl-C again once it has shut down.
+        app.run(config={**_SETTINGS, "server.address": host, "server.port": port})
 
 
 def _end_with_parent() -> None:

@@ -2,6 +2,7 @@
 
 import http.client
 import os
+import signal
 import socket
 from contextlib import closing
 
@@ -67,6 +68,15 @@ def test_by_default_it_keeps_to_loopback_and_ends_with_its_parent(serving, watch
         assert hosts() == {"127.0.0.1"}
         server.kill()
         wait_for(lambda: not child.is_running() or child.status() == "zombie", "the server to end")
+
+
+def test_ctrl_c_ends_it_without_a_traceback(serving, tmp_path):
+    with serving(tmp_path / "project") as server:
+        # A terminal sends it to the server's own process too.
+        (child,) = psutil.Process(server.pid).children()
+        child.send_signal(signal.SIGINT)
+        assert server.wait(30) == 0
+        assert "Traceback" not in server.output
 
 
 @pytest.mark.parametrize(("password", "cause"), [("", "needs a password"), ("abc", "8 characters")])
